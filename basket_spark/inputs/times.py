@@ -20,9 +20,10 @@ _EPOCH = datetime(1970, 1, 1)
 _EXCEL_EPOCH = 25_569  # the serial number of 1970-01-01
 _CLOCK = (
     r"(?i)^(?P<date>.*?)(?:(?:T|,? +|_)(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)"
-    r"(?::(?P<second>[0-5]\d(?:\.\d+)?))? ?(?P<half>[AP]M)? ?(?:[A-Z]{1,4})? ?(?:[+-][\d:]+)?)?$"
+    r"(?::(?P<second>[0-5]\d(?:\.\d+)?))? ?(?:(?P<half>[AP])\.? ?M\.?)?"
+    r" ?(?:[A-Z]{1,4})? ?(?:[+-][\d:]+)?)?$"
 )
-_PLAIN_DATES = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y", "%d %b %y")
+_PLAIN_DATES = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y", "%d %b %y", "%Y %b %d")
 _ORDERED_DATES = {
     "dmy": ("%d %m %Y", "%d %m %y"),
     "mdy": ("%m %d %Y", "%m %d %y"),
@@ -107,7 +108,7 @@ def _as_usual(cells: pa.Array, order: str | None) -> pa.Array:
     hours = count(hour)
     half = pc.utf8_upper(half)
     hours = np.where(mask(pc.not_equal(half, "")), hours % 12, hours)
-    hours += 12 * mask(pc.equal(half, "PM"))
+    hours += 12 * mask(pc.equal(half, "P"))
     clock = np.rint((hours * 3600 + count(minute) * 60 + count(second)) * _SECOND).astype(np.int64)
     days = distinctly(date, lambda all: pa.array([_date(d, order) for d in all.to_pylist()], "i8"))
     return pc.coalesce(pc.add(days, clock).cast(TIME), _from_numbers(as_number))
@@ -117,6 +118,7 @@ def _as_usual(cells: pa.Array, order: str | None) -> pa.Array:
 def _date(text: str, order: str | None) -> int | None:
     """Microseconds from 1970 to the start of the day."""
     words = re.sub(r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b", "", text)
+    words = re.sub(r"(?i)(?<=sep)t\b", "", words)
     words = re.sub(r"[-/.,\s年月日]+", " ", words).strip()
     for pattern in (*_ORDERED_DATES.get(order or "", ()), *_PLAIN_DATES):
         try:

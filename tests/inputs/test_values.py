@@ -41,6 +41,14 @@ def test_a_time_is_read_back_from_each_usual_spelling(moment):
         assert times(pa.array([cell, None]), order, None)[0].to_pylist() == [moment, None], cell
 
 
+@pytest.mark.parametrize(
+    "cell",
+    ["13 Sept 2024 21:05", "Sept. 13, 2024 9:05 p.m.", "2024-Sep-13 09:05 p.\u00a0m. CET"],
+)
+def test_british_and_spanish_short_forms_are_read(cell):
+    assert times(pa.array([cell]), None, None)[0].to_pylist() == [datetime(2024, 9, 13, 21, 5)]
+
+
 @pytest.mark.parametrize("cell", ["2024-02-30", "6-4", "17", "12:30", "soon", "01/02/2024"])
 def test_what_is_no_date_is_marked(cell):
     assert times(pa.array([cell, "", "20240131"]), None, None)[1].tolist() == [True, False, False]
