@@ -1,6 +1,6 @@
 """FP-Growth (Han, Pei and Yin, 2000) on baskets that fit in memory.
 
-All rows list their items in one order. The pattern base of an item is what precedes it in the
+All rows list their items in ascending order. The pattern base of an item is what precedes it in the
 rows that hold it. Counting that base gives the item's frequent extensions, and cutting the base
 down to those gives a smaller problem of the same kind. A conditional FP-tree is held as its
 distinct paths with their weights, in flat arrays, which scan faster than linked nodes.
@@ -68,7 +68,7 @@ def grow(
     max_length: int,
     quota: Quota,
 ) -> Tree:
-    """The frequent itemsets whose last item, in the rows' order, is one of `owned`.
+    """The frequent itemsets whose last item is one of `owned`.
 
     `min_counts` has a threshold for every item, the same for items that share a row.
     """
@@ -140,7 +140,9 @@ def grow(
                 elif totals[value] >= max(floor, least):
                     labels[value], kept[frequent] = frequent, names[value]
                     frequent += 1
-            paths, weights, path_values = _distinct_paths(values, base, labels)
+            # The first rows ascend, and an item's partners are mostly best-sellers, which lead.
+            last = np.int64(len(names) if parent >= 0 else kept.max() if frequent else -1)
+            paths, weights, path_values = _distinct_paths(values, base, labels, last)
             own = np.arange(frequent, dtype=np.int32)
             path_starts, path_spans = prefixes(paths, path_values, weights, own, frequent)
             frames.append((path_values, path_starts, path_spans, kept, kept, always, node))
@@ -187,9 +189,12 @@ def _count_base(values: np.ndarray, base: np.ndarray, totals: np.ndarray, met: n
 
 @kernel
 def _distinct_paths(
-    values: np.ndarray, base: np.ndarray, labels: np.ndarray
+    values: np.ndarray, base: np.ndarray, labels: np.ndarray, last: np.int64
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Relabel the prefixes, dropping labels of -1, and merge equal ones by adding their weights."""
+    """Relabel the prefixes, dropping labels of -1, and merge equal ones by adding their weights.
+
+    A prefix is read no further than its first value above `last`.
+    """
     length, slots = 0, 4
     for span in range(len(base)):
         length += base[span, 1] - base[span, 0]
@@ -200,10 +205,14 @@ def _distinct_paths(
     paths = np.empty(length + 1, np.int32)
     rows = 0
     for span in range(len(base)):
+        prefetch(values, base[min(span + _AHEAD, len(base) - 1), 0])
         start = end = offsets[rows]
-        for position in range(base[span, 0], base[span, 1]):
-            paths[end] = labels[values[position]]
-            end += paths[end] >= 0
+        for position in range(np.uint64(base[span, 0]), np.uint64(base[span, 1])):
+            if values[position] > last:
+                break
+            label = labels[np.uint32(values[position])]
+            paths[np.uint64(end)] = label
+            end += label >= 0
         if end == start:
             continue
         digest = 0

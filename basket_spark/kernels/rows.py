@@ -6,6 +6,9 @@ Offsets are int64 and start at 0, and values are int32, so that each kernel comp
 import numpy as np
 
 from basket_spark.kernels.jit import kernel
+from basket_spark.kernels.prefetch import prefetch
+
+_IN_CACHE = 1 << 16  # values
 
 
 def offsets_of(sizes: np.ndarray) -> np.ndarray:
@@ -61,38 +64,47 @@ def merge_rows(
 def relabel_sorted(
     offsets: np.ndarray, values: np.ndarray, labels: np.ndarray, distinct: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Replace each value by its label below `distinct`, drop labels of -1, and sort each row.
-
-    Sorts by dealing the values out by label and back by row, so long rows cost no more.
-    """
-    starts = np.zeros(distinct + 1, np.int64)
+    """Replace each value by its label below `distinct`, drop labels of -1, and sort each row."""
     new_offsets = np.zeros(len(offsets), np.int64)
+    result = np.empty(offsets[-1] - offsets[0] + 1, np.int32)
+    size = np.uint64(0)  # unsigned indices spare Numba's check for negative ones
+    rows = np.empty(len(result), np.int32)
+    first = 0
     for row in range(len(offsets) - 1):
-        size = 0
-        for position in range(offsets[row], offsets[row + 1]):
-            label = labels[values[position]]
-            if label >= 0:
-                starts[label + 1] += 1
-                size += 1
-        new_offsets[row + 1] = new_offsets[row] + size
-    for label in range(distinct):
-        starts[label + 1] += starts[label]
-    rows_by_label = np.empty(starts[distinct], np.int32)
-    for row in range(len(offsets) - 1):
-        for position in range(offsets[row], offsets[row + 1]):
-            label = labels[values[position]]
-            if label >= 0:
-                rows_by_label[starts[label]] = row
-                starts[label] += 1
-    result = np.empty(len(rows_by_label), np.int32)
-    ends = new_offsets.copy()
-    label = 0
-    for position in range(len(rows_by_label)):
-        while position >= starts[label]:
-            label += 1
-        result[ends[rows_by_label[position]]] = label
-        ends[rows_by_label[position]] += 1
-    return new_offsets, result
+        start = np.uint64(new_offsets[first])
+        for position in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+            label = labels[np.uint32(values[position])]
+            result[size], rows[size - start] = label, row - first
+            size += np.uint64(label >= 0)
+        new_offsets[row + 1] = size
+        if size - start > max(_IN_CACHE, 2 * distinct) or row == len(offsets) - 2:
+            _sort_rows(
+                result[start:size],
+                rows,
+                new_offsets[first : row + 1] - new_offsets[first],
+                distinct,
+            )
+            first = row + 1
+    return new_offsets, result[:size]
+
+
+@kernel
+def _sort_rows(values: np.ndarray, rows: np.ndarray, ends: np.ndarray, distinct: int) -> None:
+    """Deal the values out by value, and back to where their rows start. Long rows cost no more."""
+    starts = np.zeros(distinct + 1, np.uint32)
+    for value in values:
+        starts[np.uint32(value + 1)] += 1
+    for value in range(distinct):
+        starts[value + 1] += starts[value]
+    dealt = np.empty((len(values), 2), np.uint32)
+    for position in range(len(values)):
+        value = np.uint32(values[position])
+        dealt[starts[value], 0], dealt[starts[value], 1] = rows[position], value
+        starts[value] += 1
+    for position in range(len(values)):
+        row = dealt[position, 0]
+        values[np.uint64(ends[row])] = dealt[position, 1]
+        ends[row] += 1
 
 
 @kernel
@@ -118,12 +130,14 @@ def prefixes(
         ends[group + 1] += ends[group]
         last_row[group] = -1
     spans = np.empty((ends[groups + 1] + 1, 3), np.int32)
+    cells = spans.reshape(-1)
     for row in range(len(offsets) - 1):
         start, mark, last_row[0] = offsets[row], marks[row], row
         for position in range(np.uint64(start), np.uint64(offsets[row + 1])):
             slot = np.uint32(group_of[np.uint32(values[position])] + 1)
             place = np.uint64(ends[slot] + (last_row[slot] != row))
             ends[slot], last_row[slot] = place, row
+            prefetch(cells, 3 * np.int64(place) + 24)
             spans[place, 0], spans[place, 1], spans[place, 2] = start, position, mark
     return ends[:-1], spans[1:]
 
@@ -136,7 +150,7 @@ def take_spans(values: np.ndarray, spans: np.ndarray, extra: int) -> tuple[np.nd
         offsets[row + 1] = offsets[row] + spans[row, 1] + extra - spans[row, 0]
     taken = np.empty(offsets[-1], np.int32)
     for row in range(len(spans)):
-        shift = offsets[row] - spans[row, 0]
-        for position in range(spans[row, 0], spans[row, 1] + extra):
-            taken[position + shift] = values[position]
+        start, place = np.uint64(spans[row, 0]), np.uint64(offsets[row])
+        for step in range(np.uint64(offsets[row + 1] - offsets[row])):
+            taken[place + step] = values[start + step]
     return offsets, taken
