@@ -28,6 +28,14 @@ def spark():
         yield session
 
 
+@pytest.fixture(params=[True, False], ids=["in files", "as on a cluster"])
+def either_way(request, spark):
+    """Run the test with tasks that share files, and with all tables going through Spark."""
+    spark.conf.set("spark.basket.localFiles", str(request.param).lower())
+    yield request.param
+    spark.conf.unset("spark.basket.localFiles")
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of public data sets. Its absence skips a test, except in CI."""

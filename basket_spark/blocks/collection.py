@@ -5,28 +5,35 @@ from __future__ import annotations
 import json
 import math
 import secrets
-import threading
-import weakref
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, groupby
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
 from basket_spark.blocks import wire
-from basket_spark.blocks.tasks import Batches, as_task, plain_errors
+from basket_spark.blocks.depot import (
+    Address,
+    depot_bytes,
+    new_depot,
+    passing_depot,
+    remove_depot,
+    shares_files,
+)
+from basket_spark.blocks.tasks import Batches, plain_errors, run_on, task_number
 
 if TYPE_CHECKING:
-    from pyspark.sql import DataFrame, SparkSession
+    from pyspark.sql import DataFrame, Row, SparkSession
 
 Tables = Iterator[pa.Table]
 Route = Callable[[Tables], Iterable[tuple[int, pa.Table]]]
 
 _FAN_IN = 16  # partial results that one task, or the driver, combines in `reduce`
 _BATCH_ROWS = 65_536
+_BYTES_IN_PLAN = 64 << 20
 
 
 @dataclass(frozen=True)
@@ -38,14 +45,19 @@ class Blocks:
     `collect` or `reduce` as itself.
     """
 
-    frame: DataFrame
+    spark: SparkSession
+    _plan: Callable[[str | None], DataFrame]  # given a depot for its shuffles, or none
     _open: Callable[[Batches], Tables]
     partitions: int | None = None  # how many of them can hold tables, if known
 
     @classmethod
     def scan(cls, rows: DataFrame) -> Blocks:
         """The rows of a DataFrame, in Spark's own small batches; see `gather`."""
-        return cls(rows, lambda batches: (pa.Table.from_batches([batch]) for batch in batches))
+
+        def opened(batches: Batches) -> Tables:
+            return (pa.Table.from_batches([batch]) for batch in batches)
+
+        return Blocks(rows.sparkSession, lambda _: rows, opened)
 
     @classmethod
     def generate(
@@ -58,17 +70,15 @@ class Blocks:
                 for number in batch.column(0).to_pylist():
                     yield from make(number)
 
-        return cls(spark.range(0, partitions, 1, partitions), opened, partitions)
-
-    @property
-    def spark(self) -> SparkSession:
-        """The session that the blocks live on."""
-        return self.frame.sparkSession
+        numbers = spark.range(0, partitions, 1, partitions)
+        return Blocks(spark, lambda _: numbers, opened, partitions)
 
     def map_partitions(self, function: Callable[[Tables], Iterable[pa.Table]]) -> Blocks:
         """Replace the tables of each partition by what `function` makes of them."""
         opened = self._open
-        return Blocks(self.frame, lambda batches: iter(function(opened(batches))), self.partitions)
+        return Blocks(
+            self.spark, self._plan, lambda batches: iter(function(opened(batches))), self.partitions
+        )
 
     def map(self, function: Callable[[pa.Table], pa.Table]) -> Blocks:
         """Replace each table by what `function` makes of it."""
@@ -80,7 +90,7 @@ class Blocks:
 
     def union(self, other: Blocks) -> Blocks:
         """The partitions of both. A task can tell the tables apart by their schemas."""
-        return Blocks(self._packed().union(other._packed()), _unpack)
+        return Blocks(self.spark, lambda at: self._packed(at).union(other._packed(at)), _unpack)
 
     def exchange(
         self, shards: int, route: Route, finish: Callable[[int, Tables], Iterable[pa.Table]]
@@ -91,44 +101,55 @@ class Blocks:
         """
         opened, keys = self._open, wire.partition_keys(shards)
 
-        def send(batches: Batches) -> Batches:
-            routed = ((keys[shard], table) for shard, table in route(opened(batches)))
-            yield from wire.write(routed, keys[0])
+        def plan(depot: str | None) -> DataFrame:
+            def send(batches: Batches) -> Batches:
+                routed = ((keys[shard], table) for shard, table in route(opened(batches)))
+                yield from wire.write(routed, keys[0], depot)
+
+            return run_on(self._plan(depot), send, wire.SCHEMA).repartition(shards, "key")
 
         def receive(batches: Batches) -> Tables:
             arrivals = wire.read(batches)
             for key, first in arrivals:
                 yield from finish(keys.index(key), _of_one_shard(key, first, arrivals))
 
-        shuffled = self.frame.mapInArrow(as_task(send), wire.DDL).repartition(shards, "key")
-        return Blocks(shuffled, receive, shards)
+        return Blocks(self.spark, plan, receive, shards)
 
     def persist(self) -> tuple[Blocks, Counter[str]]:
         """Compute and keep the blocks. Returns them, to `release`, and the tasks' tallies."""
-        from pyspark import StorageLevel
-
-        packed = self._packed().persist(StorageLevel.MEMORY_AND_DISK)
+        kept, rows = self._in_files() if shares_files(self.spark) else self._in_cache()
         totals: Counter[str] = Counter()
-        try:
-            with plain_errors():
-                for (text,) in packed.where("tallies is not null").select("tallies").collect():
-                    totals.update(json.loads(text))
-        except BaseException:
-            packed.unpersist()
-            raise
-        return _Kept(packed.where("tallies is null"), _unpack, self.partitions, packed), totals
+        for row in rows:
+            totals.update(json.loads(row.tallies or "{}"))
+        return kept, totals
 
     def release(self) -> None:
-        """Free what `persist` kept."""
+        """Free what `persist` kept. Blocks that were made from it are then of no further use."""
+
+    def lasting(self) -> Blocks:
+        """The same blocks, for a user's DataFrame, which can outlive any `release`.
+
+        Spark can compute a lost cache again, but not a deleted file. So on one machine the tables
+        become part of the plan or, if they are large, a checkpoint. Spark clears either away
+        some time after the last frame that was made of them.
+        """
+        if not shares_files(self.spark):
+            return self
+        kept, _ = self._in_files()
+        try:
+            if depot_bytes(kept.home) > _BYTES_IN_PLAN:
+                stored = kept._pack(None, None).localCheckpoint()
+                return Blocks(self.spark, lambda _: stored, _unpack, kept.partitions)
+            tables, parts = kept.collect(), kept.partitions or 1
+            return Blocks.generate(self.spark, parts, lambda part: tables[part::parts])
+        finally:
+            kept.release()
 
     def collect(self) -> list[pa.Table]:
         """All tables, on the driver. The caller knows that they are small."""
-        with plain_errors():
-            rows = self._packed().where("tallies is null").collect()
-        if not rows:
-            return []
-        columns = [pa.array(column) for column in zip(*rows, strict=True)]
-        return list(_unpack([pa.RecordBatch.from_arrays(columns, names=rows[0].__fields__)]))
+        with passing_depot(self.spark) as depot, plain_errors():
+            rows = self._packed(depot).collect()
+            return list(_unpack([wire.batch_of(row for row in rows if row.tallies is None)]))
 
     def reduce(self, combine: Callable[[Tables], pa.Table]) -> pa.Table | None:
         """Combine all tables into one, in a tree, so that the driver sees only a few.
@@ -147,46 +168,70 @@ class Blocks:
             blocks = blocks.exchange(partitions, _deal(partitions), lambda _, tables: once(tables))
         return next(once(iter(blocks.collect())), None)
 
-    def rows(self, schema: pa.Schema, holds: Iterable[Blocks] = ()) -> DataFrame:
-        """The tables, which have the columns of `schema`, as a lazy DataFrame.
-
-        The persisted blocks in `holds` are released when that DataFrame is dropped. Frames made
-        from it stay right, as Spark then computes the blocks again.
-        """
-        from pyspark.sql.pandas.types import from_arrow_schema
-
+    def rows(self, schema: pa.Schema) -> DataFrame:
+        """The tables, which have the columns of `schema`, as a lazy DataFrame."""
         opened = self._open
 
         def emit(batches: Batches) -> Batches:
             for table in opened(batches):
                 yield from table.select(schema.names).cast(schema).to_batches(_BATCH_ROWS)
 
-        columns = from_arrow_schema(schema, prefer_timestamp_ntz=True)
-        frame = self.frame.mapInArrow(as_task(emit), columns)
-        for held in holds:
-            weakref.finalize(frame, _release_aside, held).atexit = False
-        return frame
+        return run_on(self._plan(None), emit, schema)
 
-    def _packed(self) -> DataFrame:
+    def _packed(self, depot: str | None) -> DataFrame:
+        """The tables in the form of `wire`, unless they are in it already."""
+        return self._plan(depot) if self._open is _unpack else self._pack(depot, depot)
+
+    def _pack(self, depot: str | None, into: str | None) -> DataFrame:
         # Spark shares a cache between equal plans, even if the files have changed in between.
         opened, key = self._open, secrets.randbits(31)
 
         def pack(batches: Batches) -> Batches:
-            yield from wire.write(((key, table) for table in opened(batches)), key)
+            yield from wire.write(((key, table) for table in opened(batches)), key, into)
 
-        return self.frame.mapInArrow(as_task(pack), wire.DDL)
+        return run_on(self._plan(depot), pack, wire.SCHEMA)
+
+    def _in_cache(self) -> tuple[Blocks, list[Row]]:
+        from pyspark import StorageLevel
+
+        cached = self._pack(None, None).persist(StorageLevel.MEMORY_AND_DISK)
+        with ExitStack() as on_failure, plain_errors():
+            on_failure.callback(cached.unpersist)
+            rows = cached.where("tallies is not null").select("tallies").collect()
+            on_failure.pop_all()
+        tables = cached.where("tallies is null")
+        return _Cached(self.spark, lambda _: tables, _unpack, self.partitions, cached=cached), rows
+
+    def _in_files(self) -> tuple[_Filed, list[Row]]:
+        home = new_depot()
+        with ExitStack() as on_failure, passing_depot(self.spark) as depot, plain_errors():
+            on_failure.callback(remove_depot, home)
+            rows = self._pack(depot, home).collect()
+            on_failure.pop_all()
+        stored = (wire.address(bytes(row.piece), row.start) for row in rows if row.tallies is None)
+        files = [list(own) for _, own in groupby(stored, lambda address: address.path)] or [[]]
+        read = Blocks.generate(self.spark, len(files), lambda n: map(Address.load, files[n]))
+        return _Filed(self.spark, read._plan, read._open, len(files), home=home, files=files), rows
 
 
-@dataclass(frozen=True)
-class _Kept(Blocks):
-    cached: DataFrame | None = None
+@dataclass(frozen=True, kw_only=True)
+class _Cached(Blocks):
+    cached: DataFrame
 
     def release(self) -> None:
-        if self.cached is not None:
-            self.cached.unpersist()
+        self.cached.unpersist()
 
-    def _packed(self) -> DataFrame:
-        return self.frame
+
+@dataclass(frozen=True, kw_only=True)
+class _Filed(Blocks):
+    home: str
+    files: list[list[Address]]  # the tables of each partition
+
+    def release(self) -> None:
+        remove_depot(self.home)
+
+    def collect(self) -> list[pa.Table]:
+        return [address.load() for address in chain(*self.files)]
 
 
 def gather(tables: Iterable[pa.Table], size: int = 32 << 20) -> Tables:
@@ -203,16 +248,6 @@ def gather(tables: Iterable[pa.Table], size: int = 32 << 20) -> Tables:
         yield pa.concat_tables(held)
 
 
-def _release_aside(blocks: Blocks) -> None:
-    """Release in another thread: the garbage collector may be inside a call to Spark."""
-
-    def release() -> None:
-        with suppress(Exception):  # the session may have stopped
-            blocks.release()
-
-    threading.Thread(target=release, daemon=True).start()
-
-
 def _unpack(batches: Batches) -> Tables:
     return (table for _, table in wire.read(batches))
 
@@ -226,10 +261,4 @@ def _of_one_shard(key: int, first: pa.Table, rest: Iterator[tuple[int, pa.Table]
 
 
 def _deal(shards: int) -> Route:
-    def route(tables: Tables) -> Iterator[tuple[int, pa.Table]]:
-        from pyspark import TaskContext
-
-        task = TaskContext.get()
-        return (((task.partitionId() if task else 0) % shards, table) for table in tables)
-
-    return route
+    return lambda tables: ((task_number() % shards, table) for table in tables)

@@ -1,51 +1,55 @@
 """How Arrow tables and counters travel through Spark as rows of bytes.
 
 Spark hands Python 10,000 rows at a time, whatever their size. So a table is cut into small
-pieces, which bounds the size of a batch without touching the session's settings.
+pieces, which bounds the size of a batch without touching the session's settings. A table
+that waits in a depot is one row of size 0, whose piece is the file's path.
 """
 
 from __future__ import annotations
 
 import itertools
 import json
+import os
 import secrets
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-DDL = "key int, block bigint, size bigint, start bigint, piece binary, tallies string"
+from basket_spark.blocks.depot import Address, store
+from basket_spark.blocks.tasks import take_tallies, tally
+
+SCHEMA = pa.schema(
+    {
+        "key": pa.int32(),
+        "block": pa.int64(),
+        "size": pa.int64(),
+        "start": pa.int64(),
+        "piece": pa.binary(),
+        "tallies": pa.string(),
+    }
+)
 _PIECE_BYTES = 4096
 _NO_TEXT = pa.scalar(None, pa.string())
 
-_tallies: Counter[str] = Counter()  # a Python worker runs one task at a time
 
-
-def tally(name: str, count: int) -> None:
-    """Add to a named counter from inside a task; `Blocks.persist` returns the totals.
-
-    Counters travel with the task's output, so a retried task is never counted twice.
-    """
-    if count:
-        _tallies[name] += int(count)
-
-
-def take_tallies() -> Counter[str]:
-    """The counters of this process, which start again from zero."""
-    taken = _tallies.copy()
-    _tallies.clear()
-    return taken
-
-
-def write(keyed: Iterable[tuple[int, pa.Table]], tally_key: int) -> Iterator[pa.RecordBatch]:
+def write(
+    keyed: Iterable[tuple[int, pa.Table]], tally_key: int, depot: str | None
+) -> Iterator[pa.RecordBatch]:
     """The rows for each table under its shuffle key, then a row with the task's counters."""
-    for key, table in keyed:
-        sink = pa.BufferOutputStream()
-        with pa.ipc.new_stream(sink, table.schema) as writer:
-            writer.write_table(table)
-        yield _rows(key, sink.getvalue(), _NO_TEXT)
+    if depot is None:
+        for key, table in keyed:
+            sink = pa.BufferOutputStream()
+            with pa.ipc.new_stream(sink, table.schema) as writer:
+                writer.write_table(table)
+            yield _rows(key, sink.getvalue(), _NO_TEXT)
+    else:
+        yield batch_of(
+            (key, secrets.randbits(63), 0, start, os.fsencode(path), None)
+            for key, (path, start) in store(keyed, depot)
+        )
     if counted := take_tallies():
         yield _rows(tally_key, pa.py_buffer(b" "), pa.scalar(json.dumps(counted)))
 
@@ -60,7 +64,11 @@ def read(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[int, pa.Table]]:
         data = np.frombuffer(pieces.buffers()[2] or b"", np.uint8)
         for first, last in _stretches(blocks, starts):
             if tallies[first].is_valid:
-                _tallies.update(json.loads(tallies[first].as_py()))
+                for name, count in json.loads(tallies[first].as_py()).items():
+                    tally(name, count)
+                continue
+            if not sizes[first]:
+                yield int(keys[first]), address(pieces[first].as_py(), int(starts[first])).load()
                 continue
             block, size = int(blocks[first]), int(sizes[first])
             begun = unfinished.pop(block, None)
@@ -73,6 +81,17 @@ def read(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[int, pa.Table]]:
                 yield int(keys[first]), pa.ipc.open_stream(pa.py_buffer(body)).read_all()
     if unfinished:
         raise RuntimeError("A block arrived without all its pieces.")
+
+
+def address(piece: bytes, start: int) -> Address:
+    """Where the table waits that a row of size 0 stands for."""
+    return Address(os.fsdecode(piece), start)
+
+
+def batch_of(rows: Iterable[Sequence[Any]]) -> pa.RecordBatch:
+    """Rows, such as those that the driver has collected, in the form that `read` takes."""
+    named = [dict(zip(SCHEMA.names, row, strict=True)) for row in rows]
+    return pa.RecordBatch.from_pylist(named, SCHEMA)
 
 
 @cache
@@ -108,7 +127,8 @@ def _rows(key: int, body: pa.Buffer, tallies: pa.Scalar) -> pa.RecordBatch:
             "start": starts,
             "piece": pa.Array.from_buffers(pa.binary(), count, [None, ends, body]),
             "tallies": pa.repeat(tallies, count),
-        }
+        },
+        SCHEMA,
     )
 
 

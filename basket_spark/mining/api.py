@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from dataclasses import replace
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
@@ -14,10 +15,10 @@ from basket_spark.blocks import Blocks, gather
 from basket_spark.errors import InputError
 from basket_spark.inputs.frames import pack_baskets
 from basket_spark.mining.find import advice, find_itemsets
-from basket_spark.mining.itemsets import Itemsets, itemsets_frame, packed
+from basket_spark.mining.itemsets import Itemsets, itemsets_output, packed
 from basket_spark.mining.lattice import incomplete
-from basket_spark.mining.pairs import pairs_frame
-from basket_spark.mining.rules import rules_frame
+from basket_spark.mining.pairs import pairs_output
+from basket_spark.mining.rules import rules_output
 from basket_spark.options.mining import MineOptions
 from basket_spark.vocabulary import Vocabulary
 
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 
 # A result holds its itemsets, whose cache would else be dropped and the mining done again.
 _made_from: WeakKeyDictionary[DataFrame, DataFrame] = WeakKeyDictionary()
+# The packed form of a frame that `frequent_itemsets` returned spares a trip through rows.
+_mined: WeakKeyDictionary[DataFrame, Itemsets] = WeakKeyDictionary()
 
 
 def frequent_itemsets(
@@ -58,7 +61,11 @@ def frequent_itemsets(
             warnings.warn(f"Chose min_count={count}, a support of {support:.3g}.", stacklevel=2)
     finally:
         packed_baskets.release()
-    return itemsets_frame(found.itemsets, ("closed", "maximal") if flag_closed else (), hold=True)
+    itemsets = replace(found.itemsets, blocks=found.itemsets.blocks.lasting())
+    flags = ("closed", "maximal") if flag_closed else ()
+    frame = itemsets_output(itemsets, flags).frame(itemsets.held)
+    _mined[frame] = itemsets
+    return frame
 
 
 def association_rules(
@@ -74,7 +81,8 @@ def association_rules(
     `basket_count`, the number of baskets that it was fitted on.
     """
     options = MineOptions.pick(locals())
-    rules = rules_frame(_unpack(itemsets, basket_count), options.min_confidence, flag_redundant)
+    found = _unpack(itemsets, basket_count)
+    rules = rules_output(found, options.min_confidence, flag_redundant).frame()
     _made_from[rules] = itemsets
     return rules
 
@@ -84,7 +92,7 @@ def pair_stats(itemsets: DataFrame, *, basket_count: int | None = None) -> DataF
 
     Takes the same `itemsets` as `association_rules`, of which it needs the sizes 1 and 2.
     """
-    pairs = pairs_frame(_unpack(itemsets, basket_count, longest=2))
+    pairs = pairs_output(_unpack(itemsets, basket_count, longest=2)).frame()
     _made_from[pairs] = itemsets
     return pairs
 
@@ -94,6 +102,8 @@ def _unpack(frame: DataFrame, basket_count: int | None, longest: int | None = No
     from pyspark.sql import functions as F
     from pyspark.sql.pandas.types import to_arrow_type
 
+    if frame in _mined and basket_count is None:
+        return _mined[frame]
     counted = next((name for name in ("count", "freq") if name in frame.columns), None)
     if counted is None or "items" not in frame.columns:
         columns = ", ".join(frame.columns)

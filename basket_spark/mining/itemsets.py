@@ -4,22 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from basket_spark.blocks import Blocks
+from basket_spark.blocks import Blocks, Output
 from basket_spark.kernels.arrays import nest
 from basket_spark.kernels.rows import relabel_sorted
 from basket_spark.kernels.shard import Rows, rows_of, table_of
 from basket_spark.tables.mining import ITEMSETS
 from basket_spark.tables.schema import Table, assemble
 from basket_spark.vocabulary import Vocabulary
-
-if TYPE_CHECKING:
-    from pyspark.sql import DataFrame
 
 _OPTIONAL_COLUMNS = {
     "segment": ("segment",),
@@ -82,7 +79,7 @@ def spelled(vocabulary: Vocabulary, rows: Rows, ids: str, names: str) -> dict[st
     return columns
 
 
-def itemsets_frame(itemsets: Itemsets, flags: Iterable[str] = (), hold: bool = False) -> DataFrame:
+def itemsets_output(itemsets: Itemsets, flags: Iterable[str] = ()) -> Output:
     """The `itemsets` table. `flags` names further columns that the blocks carry."""
     vocabulary, schema = itemsets.vocabulary, itemsets.schema(ITEMSETS, flags)
 
@@ -94,4 +91,4 @@ def itemsets_frame(itemsets: Itemsets, flags: Iterable[str] = (), hold: bool = F
         support = block["count"].to_numpy() / columns["basket_count"].to_numpy()
         return assemble(schema, columns | {"size": np.diff(offsets), "support": support})
 
-    return itemsets.blocks.map(decode).rows(schema, itemsets.held if hold else ())
+    return Output([itemsets.blocks.map(decode)], schema)

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from basket_spark import measures
-from basket_spark.blocks import Tables, gather
+from basket_spark.blocks import Output, Tables, gather
 from basket_spark.kernels.shard import rows_of
 from basket_spark.mining.itemsets import Itemsets, describe, shared
 from basket_spark.tables.mining import ITEMS, PAIRS
@@ -18,8 +18,6 @@ from basket_spark.tables.schema import assemble
 from basket_spark.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
-    from pyspark.sql import DataFrame
-
     from basket_spark.mining.buyers import Buyers
 
 
@@ -31,7 +29,7 @@ def pairs_in(block: pa.Table) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return codes[starts], codes[starts + 1], block["count"].to_numpy()[is_pair]
 
 
-def pairs_frame(itemsets: Itemsets, buyers: Buyers | None = None) -> DataFrame:
+def pairs_output(itemsets: Itemsets, buyers: Buyers | None = None) -> Output:
     """The `pairs` table, with `customer_count` if `buyers` is given. No shuffle."""
     vocabulary = itemsets.vocabulary
     schema = itemsets.schema(PAIRS, ["customer_count"] if buyers else [])
@@ -45,7 +43,7 @@ def pairs_frame(itemsets: Itemsets, buyers: Buyers | None = None) -> DataFrame:
             for one, other in ((low, high), (high, low)):
                 yield assemble(schema, columns | _measured(vocabulary, one, other, both))
 
-    return itemsets.blocks.map_partitions(decode).rows(schema)
+    return Output([itemsets.blocks.map_partitions(decode)], schema)
 
 
 def top_pairs(itemsets: Itemsets, count: int) -> list[dict[str, Any]]:
@@ -72,7 +70,7 @@ def top_pairs(itemsets: Itemsets, count: int) -> list[dict[str, Any]]:
     return pa.table(_measured(vocabulary, *codes)).to_pylist()
 
 
-def items_frame(itemsets: Itemsets) -> DataFrame:
+def items_output(itemsets: Itemsets) -> Output:
     """The `items` table. One shuffle, of a row for each item in each partition."""
     vocabulary, schema = itemsets.vocabulary, itemsets.schema(ITEMS)
     sums = [("lift", "max"), ("both", "sum"), ("partners", "sum")]
@@ -112,7 +110,7 @@ def items_frame(itemsets: Itemsets) -> DataFrame:
         }
         return assemble(schema, columns)
 
-    return itemsets.blocks.exchange(1, route, lambda _, t: add_up(t)).map(decode).rows(schema)
+    return Output([itemsets.blocks.exchange(1, route, lambda _, t: add_up(t)).map(decode)], schema)
 
 
 def _measured(

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
 from basket_spark import measures
-from basket_spark.blocks import Blocks, Tables, shard_count
+from basket_spark.blocks import Blocks, Output, Tables, shard_count
 from basket_spark.kernels.arrays import split
 from basket_spark.kernels.lattice import index_rows, subsets
 from basket_spark.kernels.shard import rows_of
@@ -24,11 +23,8 @@ from basket_spark.mining.lattice import (
 from basket_spark.tables.mining import RULES
 from basket_spark.tables.schema import assemble
 
-if TYPE_CHECKING:
-    from pyspark.sql import DataFrame
 
-
-def rules_frame(itemsets: Itemsets, min_confidence: float, flag_redundant: bool) -> DataFrame:
+def rules_output(itemsets: Itemsets, min_confidence: float, flag_redundant: bool) -> Output:
     """The `rules` table. One shuffle of the itemsets, and one of the rules to flag them."""
     vocabulary = itemsets.vocabulary
     schema = itemsets.schema(RULES, ["redundant"] if flag_redundant else [])
@@ -57,7 +53,7 @@ def rules_frame(itemsets: Itemsets, min_confidence: float, flag_redundant: bool)
         }
         return assemble(schema, columns)
 
-    return rules.map(decode).rows(schema)
+    return Output([rules.map(decode)], schema)
 
 
 def _rules(shard: Shard, min_confidence: float) -> Tables:

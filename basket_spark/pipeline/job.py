@@ -11,8 +11,10 @@ from importlib import import_module
 from operator import or_
 from typing import TYPE_CHECKING, Any
 
+import pyarrow as pa
+
 from basket_spark import terminal
-from basket_spark.blocks import plain_errors
+from basket_spark.blocks import Output, plain_errors
 from basket_spark.inputs.read import Input, Needs, check_input, read_input
 from basket_spark.inputs.summary import print_input
 from basket_spark.options.batch import OutputOptions, SparkOptions
@@ -26,7 +28,7 @@ from basket_spark.storage.run_folder import RunFolder, full_disk
 from basket_spark.storage.sources import Sources, check_sources, opened_sources
 
 if TYPE_CHECKING:
-    from pyspark.sql import DataFrame, SparkSession
+    from pyspark.sql import SparkSession
 
 
 class Job:
@@ -63,14 +65,18 @@ class Job:
         self.timings[label] = round(time.monotonic() - started, 3)
 
     def save(
-        self, verb: str, options: Options, tables: Mapping[str, DataFrame], facts: Mapping[str, Any]
+        self,
+        verb: str,
+        options: Options,
+        tables: Mapping[str, Output | pa.Table],
+        facts: Mapping[str, Any],
     ) -> dict[str, Any]:
         """Replace the verb's tables and write its manifest, with `facts` in it. Returns that."""
         settings = dataclasses.asdict(self.settings[InputOptions]) | dataclasses.asdict(options)
         with self.folder.replace(verb, self.settings[OutputOptions].overwrite) as run:
-            for name, frame in tables.items():
+            for name, table in tables.items():
                 with self.step(f"Writing {name}"):
-                    run.write(name, frame)
+                    run.write(name, table)
             timings, self.timings = self.timings, {}
             return run.commit(
                 {

@@ -7,9 +7,9 @@ from basket_spark import terminal
 from basket_spark.inputs.read import Needs
 from basket_spark.mining.buyers import count_buyers
 from basket_spark.mining.find import Found, advice, find_itemsets
-from basket_spark.mining.itemsets import itemsets_frame
-from basket_spark.mining.pairs import items_frame, pairs_frame, top_pairs
-from basket_spark.mining.rules import rules_frame
+from basket_spark.mining.itemsets import itemsets_output
+from basket_spark.mining.pairs import items_output, pairs_output, top_pairs
+from basket_spark.mining.rules import rules_output
 from basket_spark.mining.survey import count_for
 from basket_spark.options.batch import OutputOptions
 from basket_spark.options.mining import MineOptions
@@ -36,12 +36,12 @@ def step(job: Job) -> None:
             with job.step("Counting each pair's customers"):
                 buyers = count_buyers(baskets, itemsets)
         tables = {
-            "rules": rules_frame(itemsets, options.min_confidence, options.flag_redundant),
-            "itemsets": itemsets_frame(
+            "rules": rules_output(itemsets, options.min_confidence, options.flag_redundant),
+            "itemsets": itemsets_output(
                 itemsets, ("closed", "maximal") if options.flag_closed else ()
             ),
-            "pairs": pairs_frame(itemsets, buyers),
-            "items": items_frame(itemsets),
+            "pairs": pairs_output(itemsets, buyers),
+            "items": items_output(itemsets),
         }
         threshold = _threshold(job, found)
         manifest = job.save("mine", options, tables, {"threshold": threshold})

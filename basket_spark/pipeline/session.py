@@ -34,6 +34,7 @@ _JAVA_OPTIONS = (
     "-XX:Tier4CompileThreshold=300000",
     "-XX:Tier4BackEdgeThreshold=400000",
 )
+_HUGE_PAGES = "glibc.malloc.hugetlb=1"  # kernels jump about large arrays; this saves a tenth
 
 
 @contextmanager
@@ -111,6 +112,7 @@ def _local_session(options: SparkOptions) -> SparkSession:
         "spark.python.daemon.module": f"{__package__}.daemon",
         # Over TCP, each Python task waits 40 ms for an acknowledgement.
         "spark.python.unix.domain.socket.enabled": str(os.name == "posix").lower(),
+        "spark.executorEnv.GLIBC_TUNABLES": os.environ.get("GLIBC_TUNABLES", _HUGE_PAGES),
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
     }

@@ -6,6 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from basket_spark import terminal
+from basket_spark.blocks import Output
 from basket_spark.inputs.read import Input, Needs
 from basket_spark.options.batch import OutputOptions
 from basket_spark.options.training import EvaluateOptions, TrainOptions
@@ -35,7 +36,7 @@ def step(job: Job) -> None:
             tables = {"neighbors": trainer.neighbors(options), "popular": trainer.popular}
             if trainer.history is not None:
                 blocks, schema = trainer.history
-                tables["history"] = blocks.rows(schema)
+                tables["history"] = Output([blocks], schema)
             model = facts["model"] = trainer.entry(options)
         if (largest := corpus.baskets.largest) > options.max_basket:
             terminal.result(

@@ -12,7 +12,7 @@ from basket_spark.options.training import RATING_METHODS, EvaluateOptions, Train
 from basket_spark.recommend.backtest.trial import back_test, choose
 from basket_spark.recommend.training.corpus import Corpus
 from basket_spark.recommend.training.fit import together_links
-from basket_spark.recommend.training.links import neighbors_frame
+from basket_spark.recommend.training.links import neighbors_output
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -32,7 +32,7 @@ def similar_items(
     """Each item's `k` best neighbors, as `neighbors` rows of kind `together`. Ties break by id.
 
     `baskets` has `items`, and perhaps `time` and `weights`. They are read at once and stay cached
-    for as long as you hold the returned frame; the search itself is lazy.
+    for as long as you hold the returned frame. On a cluster the search itself is lazy.
     """
     options = TrainOptions.pick(locals())
     packed = pack_baskets(baskets, ("time", "weights"))
@@ -41,9 +41,9 @@ def similar_items(
         corpus = Corpus(packed)
         if options.method == "auto":
             options, _ = choose(corpus, options, EvaluateOptions())
-        links = together_links(corpus, options)
+        links = together_links(corpus, options).lasting()
         on_failure.pop_all()
-    return neighbors_frame(links, corpus.vocabulary, "baskets", [packed.blocks])
+    return neighbors_output({"baskets": links}, corpus.vocabulary).frame([packed.blocks])
 
 
 def evaluate(

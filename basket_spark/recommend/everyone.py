@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from basket_spark.blocks import Blocks, Tables, shard_count
+from basket_spark.blocks import Blocks, Output, Tables, shard_count
 from basket_spark.recommend.filters import Filters
 from basket_spark.recommend.memory import MemoryModel
 from basket_spark.recommend.recommender import Recommender
@@ -29,7 +29,7 @@ def recommend_all(
     k: int,
     kind: str,
     repeats: bool | None,
-) -> DataFrame:
+) -> Output:
     """The table `recommendations` from the `rows` rows of `history`. One shuffle.
 
     `model` needs no customers: it goes to every worker, and each task adds its own.
@@ -58,7 +58,8 @@ def recommend_all(
                 yield _table(schema, found, own)
 
     shards = shard_count(history.sparkSession, rows, _ROWS_PER_SHARD)
-    return Blocks.scan(history.repartition(shards, "customer")).map_partitions(lists).rows(schema)
+    by_customer = Blocks.scan(history.repartition(shards, "customer"))
+    return Output([by_customer.map_partitions(lists)], schema)
 
 
 def _table(schema: pa.Schema, rows: list[tuple], model: MemoryModel) -> pa.Table:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes
 import os
-import re
 import secrets
 import shutil
 import sys
@@ -20,6 +19,8 @@ from basket_spark.errors import InputError, RunError
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
+
+    from basket_spark.blocks import Output
 
 
 class Files(ABC):
@@ -57,8 +58,8 @@ class Files(ABC):
         """Remove a folder if it is empty."""
 
     @abstractmethod
-    def write_frame(self, folder: str, frame: DataFrame) -> int:
-        """Have Spark write Parquet files into a new folder. Returns the number of rows."""
+    def write_output(self, folder: str, output: Output) -> int:
+        """Have Spark's tasks write Parquet files into a new folder. Returns the number of rows."""
 
     def open(self, path: str) -> pa.NativeFile:
         """A file to read from, which stays readable if the path is then deleted."""
@@ -140,19 +141,17 @@ class LocalFiles(Files):
         with suppress(OSError):
             (self.path / folder).rmdir()
 
-    def write_frame(self, folder: str, frame: DataFrame) -> int:
-        sent = None
-        if is_local(frame.sparkSession):
-            write_parquet(frame, f"file:{self.url(folder)}")
-        else:
-            sent = _observed_write(frame, f"file:{self.url(folder)}")
+    def write_output(self, folder: str, output: Output) -> int:
+        if output.shares_files:
+            return output.write(self.path / folder)
+        sent = _observed_write(output.frame(), f"file:{self.url(folder)}")
         rows = 0
         for name in self.names(folder):
             if is_hidden(name):
                 self.delete(f"{folder}/{name}")
             else:
                 rows += pq.read_metadata(self.path / folder / name).num_rows
-        if sent is not None and (sent != rows or not self.names(folder)):
+        if sent != rows or not self.names(folder):
             raise RunError(
                 f"Spark's workers wrote {sent:,} rows, and this machine sees {rows:,} of them. "
                 "On a cluster, --out must be on a file system that all machines share."
@@ -181,11 +180,6 @@ def draft_of(path: str) -> str:
 def write_parquet(frame: DataFrame, url: str) -> None:
     """Write Parquet files and no `_SUCCESS`: the manifest says when a run is complete."""
     frame.write.option("mapreduce.fileoutputcommitter.marksuccessfuljobs", "false").parquet(url)
-
-
-def is_local(spark: SparkSession) -> bool:
-    """Whether all of the session's tasks run on one machine."""
-    return bool(re.fullmatch(r"local(\[.*\])?", spark.conf.get("spark.master", None) or ""))
 
 
 def _observed_write(frame: DataFrame, url: str) -> int:

@@ -19,6 +19,8 @@ from basket_spark.storage.google import THREADS, google_errors, library, storage
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
+    from basket_spark.blocks import Output
+
 _ROLES = "roles/storage.objectViewer to read the bucket, and roles/storage.objectUser to write"
 
 
@@ -81,13 +83,13 @@ class BucketFiles(Files):
             if [blob.name for blob in blobs] == [marker]:
                 self._delete(blobs[0])
 
-    def write_frame(self, folder: str, frame: DataFrame) -> int:
+    def write_output(self, folder: str, output: Output) -> int:
         def upload(name: str) -> None:
             self._blob(f"{folder}/{name}").upload_from_filename(local.url(f"table/{name}"))
 
         with tempfile.TemporaryDirectory(prefix="basket-spark-") as scratch:
             local = LocalFiles(scratch)
-            rows = local.write_frame("table", frame)
+            rows = local.write_output("table", output)
             with self._errors():
                 each(upload, local.names("table"))
         return rows

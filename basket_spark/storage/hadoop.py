@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING, Any
 from basket_spark.storage.files import Files, draft_of, is_hidden, write_parquet
 
 if TYPE_CHECKING:
-    from pyspark.sql import DataFrame, SparkSession
+    from pyspark.sql import SparkSession
+
+    from basket_spark.blocks import Output
 
 # These show a file while it is being written. On object stores it appears whole, when closed.
 _RENAME_TO_REPLACE = ("hdfs", "viewfs", "webhdfs", "swebhdfs", "abfs", "abfss")
@@ -86,8 +88,8 @@ class HadoopFiles(Files):
             if self._system.getFileStatus(self._path(folder)).isDirectory():
                 self._system.delete(self._path(folder), False)
 
-    def write_frame(self, folder: str, frame: DataFrame) -> int:
-        write_parquet(frame, self.url(folder))
+    def write_output(self, folder: str, output: Output) -> int:
+        write_parquet(output.frame(), self.url(folder))
         for name in filter(is_hidden, self.names(folder)):
             self.delete(f"{folder}/{name}")
         paths = [f"{folder}/{name}" for name in self.names(folder)]

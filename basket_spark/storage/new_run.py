@@ -20,7 +20,7 @@ from basket_spark.storage.files import Files, is_hidden
 from basket_spark.storage.manifest import RUN_ID, Manifest, describe_run, encode, read_manifest
 
 if TYPE_CHECKING:
-    from pyspark.sql import DataFrame
+    from basket_spark.blocks import Output
 
 
 def incomplete(verb: str) -> str:
@@ -85,7 +85,7 @@ class NewRun:
         self.id = workspace.run_id
         self.rows: dict[str, int] = {}
 
-    def write(self, name: str, table: DataFrame | pa.Table) -> int:
+    def write(self, name: str, table: Output | pa.Table) -> int:
         """Stage a table, and return its number of rows. Several threads may call this at once.
 
         An Arrow table is written by this process, without a Spark job.
@@ -99,7 +99,7 @@ class NewRun:
             )
             self.rows[name] = table.num_rows
         else:
-            self.rows[name] = self._files.write_frame(staged, table)
+            self.rows[name] = self._files.write_output(staged, table)
         return self.rows[name]
 
     def commit(self, facts: Mapping[str, Any]) -> Manifest:

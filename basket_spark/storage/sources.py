@@ -10,10 +10,10 @@ from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from basket_spark.blocks.tasks import local_cores
 from basket_spark.errors import InputError
 from basket_spark.options.inputs import InputOptions
 from basket_spark.storage.bigquery_input import TableSource
-from basket_spark.storage.files import is_local
 from basket_spark.storage.gcs import BucketFiles
 from basket_spark.storage.hadoop import has_connector
 from basket_spark.storage.places import scheme_of
@@ -51,7 +51,7 @@ def opened_sources(spark: SparkSession, options: InputOptions) -> Iterator[Sourc
     def reachable(url: str) -> str:
         if scheme_of(url) != "gs" or has_connector(spark, "gs"):
             return url
-        if not is_local(spark):
+        if local_cores(spark) is None:
             raise InputError(
                 f"This cluster cannot read {url}. Add the Cloud Storage connector for Hadoop "
                 "with spark-submit --jars, or copy the files to a file system that it has."

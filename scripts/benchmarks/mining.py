@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
@@ -81,10 +82,11 @@ def ours(spark: SparkSession, source: Path, min_count: int, out: Path, pairs: bo
     """What `mine` does for one table: read, clean, group, mine and write."""
     from basket_spark.inputs.read import read_input
     from basket_spark.mining.find import find_itemsets
-    from basket_spark.mining.itemsets import itemsets_frame
-    from basket_spark.mining.pairs import pairs_frame
+    from basket_spark.mining.itemsets import itemsets_output
+    from basket_spark.mining.pairs import pairs_output
     from basket_spark.options.inputs import InputOptions
     from basket_spark.options.mining import MineOptions
+    from basket_spark.storage.files import LocalFiles
 
     columns = {"basket_col": "basket_id", "item_col": "product_id", "quantity_col": "none"}
     options = InputOptions.pick(
@@ -92,8 +94,9 @@ def ours(spark: SparkSession, source: Path, min_count: int, out: Path, pairs: bo
     )
     baskets = read_input(spark, options).baskets
     found = find_itemsets(baskets, MineOptions(min_count=min_count, max_length=2 if pairs else 0))
-    table = pairs_frame(found.itemsets) if pairs else itemsets_frame(found.itemsets)
-    table.write.parquet(str(out), mode="overwrite")
+    table = pairs_output(found.itemsets) if pairs else itemsets_output(found.itemsets)
+    shutil.rmtree(out, ignore_errors=True)
+    LocalFiles(str(out.parent)).write_output(out.name, table)
     found.itemsets.release()
     baskets.release()
 

@@ -7,10 +7,13 @@ import resource
 import signal
 import sys
 
+import numpy as np
 import psutil
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from basket_spark.blocks import Blocks, Output
 from basket_spark.errors import RunError
 from basket_spark.storage.run_folder import RunFolder
 from tests.cloud import samples
@@ -72,15 +75,28 @@ def test_racing_writers_never_mix_their_runs_for_a_reader(tmp_path):
 
 
 @pytest.mark.core
-def test_a_disk_that_takes_no_more_gives_a_message_and_keeps_the_last_run(spark, tmp_path):
+@pytest.mark.parametrize("shuffled", [False, True], ids=["the output's", "the scratch disk"])
+def test_a_disk_that_takes_no_more_gives_a_message_and_keeps_the_last_run(
+    spark, tmp_path, either_way, shuffled
+):
     folder = RunFolder(tmp_path, spark)
     save(folder, 1)
     java = psutil.Process(spark.sparkContext._gateway.proc.pid)
     limits = java.rlimit(resource.RLIMIT_FSIZE)
-    java.rlimit(resource.RLIMIT_FSIZE, (4 << 20, limits[1]))  # the kernel refuses longer writes
+    low = 4 << 20, limits[1]  # the kernel refuses longer writes
+
+    def noise(_):
+        if either_way:  # the worker writes, and ends with its error
+            resource.setrlimit(resource.RLIMIT_FSIZE, low)
+        yield pa.table({"count": np.random.default_rng(1).random(10**6)})
+
+    rows = Blocks.generate(spark, 1, noise)
+    if shuffled:
+        rows = rows.exchange(1, lambda tables: ((0, t) for t in tables), lambda _, tables: [])
+    java.rlimit(resource.RLIMIT_FSIZE, limits if either_way else low)
     try:
         with pytest.raises(RunError, match="disk is full"), folder.replace("mine", True) as run:
-            run.write("items", spark.range(0, 10**6, 1, 1).selectExpr("rand(1) as count"))
+            run.write("items", Output([rows], pa.schema({"count": pa.float64()})))
     finally:
         java.rlimit(resource.RLIMIT_FSIZE, limits)
     assert contents(folder) == expected(1)

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pyarrow as pa
 import pytest
 
-from basket_spark.blocks.wire import take_tallies
+from basket_spark.blocks.tasks import take_tallies
 from basket_spark.inputs.grouping import runs, unite
 from basket_spark.inputs.ledger import ledger_of
 from basket_spark.inputs.read import Needs, plan_input

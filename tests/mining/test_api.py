@@ -189,7 +189,7 @@ def test_a_result_keeps_its_itemsets_cached(spark, measured):
     assert held() is None
 
 
-def test_the_session_keeps_its_settings_and_nothing_stays_cached(spark):
+def test_the_session_keeps_its_settings_and_nothing_stays_cached(spark, either_way):
     def cached():
         return set(spark.sparkContext._jsc.getPersistentRDDs())
 

@@ -65,7 +65,7 @@ class Corpus:
 
     @cached_property
     def ties(self) -> np.ndarray:
-        """For each code, its place in the order of the ids."""
+        """For each code, its place in the order of the ids, from 1."""
         return plain(pc.rank(self.vocabulary["item"], tiebreaker="first"), np.int32)
 
     @cached_property

@@ -5,18 +5,19 @@ from __future__ import annotations
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import asdict
-from functools import cached_property, reduce
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
-from basket_spark.blocks import Blocks
+from basket_spark.blocks import Blocks, Output
 from basket_spark.options.training import TrainOptions
 from basket_spark.recommend.blend import Blend
 from basket_spark.recommend.training import demand
 from basket_spark.recommend.training.borrowing import borrowed_links, text_links
 from basket_spark.recommend.training.corpus import Corpus
-from basket_spark.recommend.training.links import neighbors_frame
+from basket_spark.recommend.training.links import neighbors_output
 from basket_spark.recommend.training.methods import METHODS
 from basket_spark.recommend.training.partners import Search
 from basket_spark.recommend.training.ridge import CANDIDATES, ridge_links
@@ -24,19 +25,23 @@ from basket_spark.recommend.training.timeline import time_text
 from basket_spark.recommend.training.weighting import Weighting, settled
 from basket_spark.tables.model import HISTORY
 
-if TYPE_CHECKING:
-    from pyspark.sql import DataFrame
-
 _REPEAT_SHARE = 0.01  # where fewer lines than this are repeats, customers do not buy again
 
 
-def together_links(corpus: Corpus, options: TrainOptions) -> Blocks:
-    """Each item's `k` best neighbors by the method, as ranked links. Lazy, but for the totals."""
+def together_links(
+    corpus: Corpus, options: TrainOptions, wanted: np.ndarray | None = None
+) -> Blocks:
+    """Each item's `k` best neighbors by the method, as ranked links. Lazy, but for the totals.
+
+    `wanted` has a flag for each code; the items without it then get no neighbors.
+    """
     weighting = Weighting.of(corpus, settled(options, corpus))
     totals = weighting.totals(corpus)
+    wanted = np.ones(len(corpus.ties), bool) if wanted is None else wanted
     if METHODS[options.method].solved:
-        return ridge_links(Search(weighting, totals, corpus.ties, CANDIDATES), corpus.baskets)
-    return Search(weighting, totals, corpus.ties, options.k).links(corpus.baskets)
+        search = Search(weighting, totals, corpus.ties, CANDIDATES)
+        return ridge_links(search, corpus.baskets, wanted)
+    return Search(weighting, totals, corpus.ties, options.k).links(corpus.baskets, wanted)
 
 
 class Trainer(ExitStack):
@@ -47,7 +52,7 @@ class Trainer(ExitStack):
         self.corpus = corpus
         self.callback(corpus.release)
 
-    def neighbors(self, options: TrainOptions) -> DataFrame:
+    def neighbors(self, options: TrainOptions) -> Output:
         """The `neighbors` table: from the baskets and, with a catalogue, from its text."""
         corpus, catalog = self.corpus, self.corpus.catalog
         links = {"baskets": together_links(corpus, options)}
@@ -56,9 +61,7 @@ class Trainer(ExitStack):
             similar = self._kept(text_links(corpus, options.similar))[0]
             borrowed = borrowed_links(together, similar, corpus.ties, options.k)
             links = {"baskets": together, "borrowed": borrowed, "text": similar}
-        vocabulary = corpus.vocabulary.labelled(catalog)
-        frames = [neighbors_frame(blocks, vocabulary, source) for source, blocks in links.items()]
-        return reduce(lambda one, other: one.union(other), frames)
+        return neighbors_output(links, corpus.vocabulary.labelled(catalog))
 
     @cached_property
     def popular(self) -> pa.Table:

@@ -5,22 +5,19 @@ Links are ranked when each item's are side by side in one table, best first and 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
+from functools import partial
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
-from basket_spark.blocks import Blocks, Tables, gather, shard_count
-from basket_spark.kernels.arrays import plain, split
+from basket_spark.blocks import Blocks, Output, Tables, gather, shard_count
+from basket_spark.kernels.arrays import coded, plain, split
 from basket_spark.kernels.rows import group_by, offsets_of
 from basket_spark.kernels.topk import top_k
 from basket_spark.tables.model import NEIGHBORS
 from basket_spark.vocabulary import LABELS, Vocabulary
-
-if TYPE_CHECKING:
-    from pyspark.sql import DataFrame
 
 _LINKS_PER_SHARD = 8_000_000
 _ROWS_AT_ONCE = 250_000
@@ -60,7 +57,9 @@ def ranked(links: Blocks, ties: np.ndarray, k: int) -> Blocks:
 
 def row_offsets(links: pa.Table) -> np.ndarray:
     """Where each item's ranked links start, and where the last end."""
-    return np.flatnonzero(np.diff(links["item"].to_numpy(), prepend=-1, append=-2))
+    items, starts = links["item"].to_numpy(), np.ones(len(links) + 1, bool)
+    starts[1:-1] = items[1:] != items[:-1]
+    return np.flatnonzero(starts)
 
 
 def ranks(links: pa.Table) -> np.ndarray:
@@ -76,26 +75,26 @@ def positions(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 
 def spelled(links: pa.Table, vocabulary: Vocabulary, source: str) -> pa.Table:
-    """Ranked links as rows of `neighbors`, with the labels that the vocabulary has."""
+    """Ranked links as rows of `neighbors`, with the vocabulary's labels. Text stays encoded."""
+    first = np.zeros(len(links), np.int8)
     columns = {
-        "kind": pa.repeat("similar" if source == "text" else "together", len(links)),
+        "kind": coded(first, pa.array(["similar" if source == "text" else "together"])),
         "score": links["score"],
         "rank": ranks(links),
-        "source": pa.repeat(source, len(links)),
+        "source": coded(first, pa.array([source])),
     }
     for side in ("item", "neighbor"):
-        columns[side] = vocabulary["item"].take(links[side])
+        codes = links[side].to_numpy()
+        columns[side] = coded(codes, vocabulary["item"])
         for label in filter(vocabulary.has, LABELS):
-            columns[f"{side}_{label}"] = vocabulary[label].take(links[side])
+            columns[f"{side}_{label}"] = coded(codes, vocabulary[label])
     return pa.table(columns)
 
 
-def neighbors_frame(
-    links: Blocks, vocabulary: Vocabulary, source: str, holds: Iterable[Blocks] = ()
-) -> DataFrame:
-    """The same as a lazy DataFrame."""
+def neighbors_output(links: Mapping[str, Blocks], vocabulary: Vocabulary) -> Output:
+    """The `neighbors` table, from ranked links by their source."""
 
-    def spell(tables: Tables) -> Tables:
+    def spell(source: str, tables: Tables) -> Tables:
         for table in gather(tables, 2 << 20):
             # Ids and names make rows many times larger, so cut the table, between two items.
             offsets = row_offsets(table)
@@ -106,4 +105,5 @@ def neighbors_frame(
     labels = filter(vocabulary.has, LABELS)
     extras = [f"{side}_{label}" for label in labels for side in ("item", "neighbor")]
     schema = NEIGHBORS.schema(extras, item=vocabulary["item"].type)
-    return links.map_partitions(spell).rows(schema, holds)
+    parts = [blocks.map_partitions(partial(spell, source)) for source, blocks in links.items()]
+    return Output(parts, schema)

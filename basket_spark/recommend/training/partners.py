@@ -37,8 +37,8 @@ class Search:
     ties: np.ndarray
     k: int
 
-    def links(self, baskets: Baskets, choose: Choose | None = None) -> Blocks:
-        """Ranked links; `choose` makes them of a batch of pairs and its scores. Lazy."""
+    def links(self, baskets: Baskets, wanted: np.ndarray, choose: Choose | None = None) -> Blocks:
+        """The `wanted` items' ranked links, which `choose` makes of pairs and scores. Lazy."""
         shards = _shards(baskets)
         counts = self.weighting.vocabulary["count"].to_numpy()
         heavy = int(np.sum(counts > baskets.size / shards / 2)) if shards > 2 else 0
@@ -51,7 +51,7 @@ class Search:
 
         def finish(shard: int, tables: Tables) -> Tables:
             codes = np.arange(len(self.ties))
-            owned = (codes % shards == shard) | (codes < heavy)
+            owned = ((codes % shards == shard) | (codes < heavy)) & wanted
             for pairs in pair_sums(tables, owned, moments, floor):
                 scores = self._scores(pairs)
                 if pairs.items[0] < heavy:

@@ -26,8 +26,11 @@ _MAX_SOLVERS = 16  # each is sent the whole matrix, and their work follows the i
 _TARGETS_AT_ONCE = 20_000
 
 
-def ridge_links(search: Search, baskets: Baskets) -> Blocks:
-    """Ranked links, scored by the item's weight in the neighbor's regression. Three shuffles."""
+def ridge_links(search: Search, baskets: Baskets, wanted: np.ndarray) -> Blocks:
+    """The `wanted` items' ranked links, scored by their weights in the neighbors' regressions.
+
+    Three shuffles.
+    """
     options, totals, items = search.weighting.options, search.totals, len(search.ties)
     diagonal = (totals.items + options.penalty * totals.typical).astype(np.float32)
     solvers = min(_MAX_SOLVERS, shard_count(baskets.blocks.spark, 1, 1))
@@ -48,10 +51,10 @@ def ridge_links(search: Search, baskets: Baskets) -> Blocks:
             yield from split(rows.filter(row >= items), row[row >= items] % solvers)
 
     def finish(_: int, tables: Tables) -> Tables:
-        return _solve(tables, diagonal)
+        return _solve(tables, diagonal, wanted)
 
-    weights = search.links(baskets, choose).exchange(solvers, route, finish)
-    return ranked(weights, search.ties, options.k)
+    rows = search.links(baskets, np.ones(items, bool), choose)
+    return ranked(rows.exchange(solvers, route, finish), search.ties, options.k)
 
 
 def _nested(links: pa.Table) -> pa.Table:
@@ -66,7 +69,7 @@ def _nested(links: pa.Table) -> pa.Table:
     )
 
 
-def _solve(tables: Tables, diagonal: np.ndarray) -> Tables:
+def _solve(tables: Tables, diagonal: np.ndarray, wanted: np.ndarray) -> Tables:
     held = stacked(tables, {"row": np.int32, "items": np.int32, "products": np.float32})
     offsets, codes, products = held["items_offsets"], held["items"], held["products"]
     starts, ends = np.zeros((2, 2 * len(diagonal)), np.int64)
@@ -81,4 +84,4 @@ def _solve(tables: Tables, diagonal: np.ndarray) -> Tables:
         )
         targets = (some - np.int32(len(diagonal))).repeat(np.diff(own))
         links = pa.table({"item": candidates, "neighbor": targets, "score": weights.astype(float)})
-        yield links.filter(weights > 0)
+        yield links.filter((weights > 0) & wanted[candidates])
