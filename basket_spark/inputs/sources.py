@@ -15,6 +15,7 @@ from basket_spark.inputs.files import File, list_files
 from basket_spark.inputs.formats.parquet import Parquet
 from basket_spark.inputs.formats.parts import Format, Part
 from basket_spark.inputs.formats.sniffing import SAMPLE_ROWS, sniff
+from basket_spark.inputs.scans import Scan, scan_behind
 from basket_spark.options.inputs import InputOptions
 
 if TYPE_CHECKING:
@@ -89,15 +90,10 @@ class LocalFiles(Source):
     def blocks(self, columns: Sequence[str]) -> Blocks:
         if self._spark is None:
             raise NeedsSpark
-        parts, format = self._parts(), self._format
-        tasks = min(len(parts), shard_count(self._spark, self._size, _BYTES_PER_TASK))
-        parts.sort(key=lambda part: -part.file.size // part.of)
-        return Blocks.generate(
-            self._spark, tasks, lambda task: read_parts(format, parts[task::tasks], columns)
-        )
+        return _read_by_tasks(self._spark, self._format, self._files, columns)
 
     def collect(self, columns: Sequence[str]) -> Tables:
-        return read_parts(self._format, self._parts(), columns)
+        return read_parts(self._format, _parts(self._format, self._files), columns)
 
     def summarise(
         self,
@@ -109,10 +105,6 @@ class LocalFiles(Source):
             return super().summarise(columns, summary, combine)
         summaries = [summary(table) for table in self.collect(columns)]
         return combine(iter(summaries)) if summaries else None
-
-    def _parts(self) -> list[Part]:
-        counts = ((file, self._format.parts(file)) for file in self._files)
-        return [Part(file, number, count) for file, count in counts for number in range(count)]
 
 
 @dataclass
@@ -140,6 +132,7 @@ class Frame(Source):
                     self._columns[name] = leaf
                     fields.append((name, to_arrow_type(own)))
         self.schema = pa.schema(fields)
+        self._scan: Scan | None = None
 
     @cached_property
     def sample(self) -> pa.Table:
@@ -149,10 +142,14 @@ class Frame(Source):
         )
 
     def expected_rows(self) -> int:
-        return self.frame.count()
+        return self._scan.rows if self._scan else self.frame.count()
 
     def blocks(self, columns: Sequence[str]) -> Blocks:
-        tables = Blocks.scan(self._select(columns)).map_partitions(gather)
+        selected = self._select(columns)
+        if scan := scan_behind(selected, pa.schema(map(self.schema.field, columns))):
+            self._scan = scan
+            return _read_by_tasks(selected.sparkSession, Parquet(), scan.files, columns)
+        tables = Blocks.scan(selected).map_partitions(gather)
         return tables.map(lambda table: table.rename_columns(columns))
 
     def _select(self, columns: Sequence[str]) -> DataFrame:
@@ -187,6 +184,21 @@ def text_rows(size: int, sample: pa.Table, packed: bool) -> int:
     """About how many rows like those of `sample` fill this many bytes of text."""
     row_bytes = (sample.nbytes / len(sample) - 3 * sample.num_columns) if len(sample) else 1
     return int(size * (_PACKED_RATIO if packed else 1) / max(row_bytes, 1))
+
+
+def _parts(format: Format, files: Sequence[File]) -> list[Part]:
+    counts = ((file, format.parts(file)) for file in files)
+    return [Part(file, number, count) for file, count in counts for number in range(count)]
+
+
+def _read_by_tasks(
+    spark: SparkSession, format: Format, files: Sequence[File], columns: Sequence[str]
+) -> Blocks:
+    parts = sorted(_parts(format, files), key=lambda part: -part.file.size // part.of)
+    tasks = min(len(parts), shard_count(spark, sum(file.size for file in files), _BYTES_PER_TASK))
+    return Blocks.generate(
+        spark, tasks, lambda task: read_parts(format, parts[task::tasks], columns)
+    )
 
 
 def _leaves(name: str, column: Any, kind: Any) -> dict[str, tuple[Any, Any]]:
