@@ -68,9 +68,17 @@ class MemoryModel:
         self.items = Items(popular, self.settings.merge_case)
         labels = _distinct(neighbors["source"])
         self.sources: Sequence[str] = labels.to_pylist()
-        self.links = {
-            kind: self._links(neighbors.filter(pc.field("kind") == kind), labels) for kind in KINDS
-        }
+        columns = (
+            self._codes(neighbors["item"]),
+            self._codes(neighbors["neighbor"]),
+            _places(neighbors["source"], labels),
+            neighbors["score"].to_numpy(),
+        )
+        kinds = _places(neighbors["kind"], pa.array(KINDS))
+        self.links = {}
+        for number, kind in enumerate(KINDS):
+            own = kinds == number
+            self.links[kind] = self._links(*(columns if own.all() else (c[own] for c in columns)))
         self.customers: list[Id] = []
         self._number_of: dict[str, int] = {}
         self.histories = Packed(np.zeros(0, np.intp), 0, np.zeros(0, OWNED))
@@ -120,16 +128,15 @@ class MemoryModel:
         records = _records(BUYER, order, customer, unit, owned["weight"])
         return Packed(owned["item"], len(self.items.ids), records)
 
-    def _links(self, table: pa.Table, labels: pa.Array) -> Packed:
-        item, neighbor = self._codes(table["item"]), self._codes(table["neighbor"])
-        score = table["score"].to_numpy()
-        source = pc.index_in(table["source"], labels).to_numpy()
+    def _links(
+        self, item: np.ndarray, neighbor: np.ndarray, source: np.ndarray, score: np.ndarray
+    ) -> Packed:
         records = _records(LINK, _best_first(item, score, neighbor), neighbor, source, score)
         return Packed(item, len(self.items.ids), records)
 
     def _add_history(self, table: pa.Table) -> None:
         ids = _distinct(table["customer"])
-        customer, item = pc.index_in(table["customer"], ids).to_numpy(), self._codes(table["item"])
+        customer, item = _places(table["customer"], ids), self._codes(table["item"])
         weight = table["weight"].to_numpy()
         rated = "rating" in table.schema.names
         rating = table["rating"].to_numpy() if rated else np.full(len(table), np.nan)
@@ -138,11 +145,19 @@ class MemoryModel:
         self._number_of = {str(name): number for number, name in enumerate(self.customers)}
 
     def _codes(self, ids: pa.ChunkedArray) -> np.ndarray:
-        codes = pc.index_in(ids, self.items.table["item"].combine_chunks())
-        if codes.null_count:
-            stray = ids.filter(codes.is_null())[0]
+        codes = _places(ids, self.items.table["item"].combine_chunks())
+        if codes.min(initial=0) < 0:
+            stray = ids[int(codes.argmin())].as_py()
             raise InputError(f"The model's tables are not of one run: `popular` lacks {stray}.")
-        return codes.to_numpy()
+        return codes
+
+
+def _places(column: pa.ChunkedArray, among: pa.Array) -> np.ndarray:
+    """Each value's place in `among`, or -1. An encoded column looks up only its dictionary."""
+    if not pa.types.is_dictionary(column.type):
+        return pc.index_in(column, among).fill_null(-1).to_numpy()
+    encoded = column.combine_chunks()
+    return pc.index_in(encoded.dictionary, among).take(encoded.indices).fill_null(-1).to_numpy()
 
 
 def _distinct(column: pa.ChunkedArray) -> pa.Array:
@@ -151,12 +166,15 @@ def _distinct(column: pa.ChunkedArray) -> pa.Array:
 
 
 def _best_first(row: np.ndarray, value: np.ndarray, code: np.ndarray) -> np.ndarray:
-    """The order by row, falling value and code. Rows that are ranked already skip a slow sort."""
-    order = np.argsort(row, kind="stable")
-    new_row, drop, step = np.diff(row[order]) > 0, -np.diff(value[order]), np.diff(code[order])
-    if (new_row | (drop > 0) | ((drop == 0) & (step > 0))).all():
-        return order
-    return np.lexsort((code, -value, row))
+    """The order by row, falling value and code. Rows that are ranked already move as wholes."""
+    new_row = row[1:] != row[:-1]
+    follows = (value[:-1] > value[1:]) | ((value[:-1] == value[1:]) & (code[:-1] < code[1:]))
+    starts = np.flatnonzero(np.append(True, new_row)[: len(row)])
+    if not (new_row | follows).all() or np.bincount(row[starts]).max(initial=0) > 1:
+        return np.lexsort((code, -value, row))
+    order = row[starts].argsort()
+    sizes = np.diff(starts, append=len(row))[order]
+    return np.arange(len(row)) + np.repeat(starts[order] - (sizes.cumsum() - sizes), sizes)
 
 
 def _records(record: np.dtype, order: np.ndarray, *fields: np.ndarray) -> np.ndarray:

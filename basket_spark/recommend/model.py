@@ -43,7 +43,7 @@ class Items:
     def __init__(self, popular: pa.Table, merge_case: bool = False) -> None:
         self.table = popular.sort_by("item").combine_chunks()
         self.ids: list[Id] = self.table["item"].to_pylist()
-        self.code_of = {str(item): code for code, item in enumerate(self.ids)}
+        self.code_of = dict(zip(map(str, self.ids), range(len(self.ids)), strict=True))
         self._any_case = {t.lower(): code for t, code in self.code_of.items()} if merge_case else {}
         scores = self.table["score"].to_numpy()
         self.popularity = scores / (scores.max(initial=0) or 1)

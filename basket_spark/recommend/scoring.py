@@ -40,6 +40,8 @@ class Scores:
         self._ends = sizes.cumsum()
         linked = len(self._links)
         named = [self._links["item"], history["item"] if repeats else history["item"][:0]]
+        candidates = linked + len(named[1])
+        named.append(np.array(self.excluded if exclude else [], np.intp))
         self.items, place = _number(np.concatenate(named, dtype=np.intp), len(model.items.ids))
         self._place, self._amounts = place[:linked], self._links["score"]
         if recent or liked:
@@ -55,13 +57,10 @@ class Scores:
                 span = self._spans[signal] = slice(start, start := self._ends[seed - 1])
                 signals[signal] = np.bincount(place[span], self._amounts[span], len(self.items))
         if repeats and liked:
-            signals[REPEAT, place[linked:]] = strengths
+            signals[REPEAT, place[linked:candidates]] = strengths
         signals[POPULAR] = model.items.popularity[self.items]
 
-        if exclude:  # so that they do not set a signal's scale
-            usable = np.ones(len(model.items.ids), bool)
-            usable[self.excluded] = False
-            signals *= usable[self.items]
+        signals[:, place[candidates:]] = 0  # the excluded items must not set a signal's scale
         if kind == "similar" and cart:  # a visitor's habits order alternatives, but are none
             signals *= signals[CART] > 0
         self._parts = blend.parts(signals, freshness)

@@ -3,12 +3,18 @@
 from datetime import datetime, timedelta
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from sklearn.metrics import ndcg_score
 
-from basket_spark import InputError, evaluate
+from basket_spark import InputError, Recommender, evaluate
+from basket_spark.inputs.frames import pack_baskets
+from basket_spark.options.training import EvaluateOptions, TrainOptions
 from basket_spark.recommend.backtest.cases import Case
 from basket_spark.recommend.backtest.metrics import estimates, metric_rows
+from basket_spark.recommend.backtest.trial import trial
+from basket_spark.recommend.training.corpus import Corpus
+from basket_spark.recommend.training.fit import Trainer, together_links
 
 
 def results(baskets, **options):
@@ -54,6 +60,30 @@ def test_paired_intervals_hold_the_true_gain_19_times_in_20_though_customers_rep
 def test_three_lucky_cases_are_no_proof():
     assert hit_rate_row([True] * 3, [False] * 3, range(3))["verdict"] == "no better"
     assert hit_rate_row([False] * 30, [True] * 30, range(30))["verdict"] == "worse"
+
+
+def test_shards_with_only_the_links_they_need_answer_as_the_whole_model_does(shop, frame, shards):
+    random = np.random.default_rng(0)
+    rows = shop(1500)
+    for row in rows:  # so that histories have more items than are looked up
+        row["items"] += [f"rare{n}" for n in random.choice(600, 3, replace=False)]
+    baskets = pack_baskets(frame(rows, "customer", "time"), ("customer", "time"))
+    options = TrainOptions(min_pair_count=1)
+    with shards(3), trial(Corpus(baskets), EvaluateOptions(cases=20)) as one:
+        corpus, examiner = one.split.train, one.examiner
+        answers = examiner.answers(together_links(corpus, options, examiner.needed))
+        with Trainer(corpus) as trainer:
+            neighbors = pa.Table.from_pylist(
+                [row.asDict() for row in trainer.neighbors(options).frame().collect()]
+            )
+            history = pa.concat_tables(trainer.history[0].collect())
+            whole = Recommender.from_tables(neighbors, trainer.popular, history)
+    baskets.release()
+    assert 0.1 < examiner.needed.mean() < 0.9
+    assert answers == [
+        [result.item for result in whole.for_cart(case.given, 10, case.customer)]
+        for case in examiner.cases
+    ]
 
 
 @pytest.mark.core

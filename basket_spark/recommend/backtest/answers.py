@@ -2,91 +2,123 @@
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from basket_spark.blocks import Blocks, Tables, gather, shard_count
+from basket_spark.kernels.arrays import coded, encode
 from basket_spark.recommend.backtest.cases import Case
 from basket_spark.recommend.memory import MemoryModel
 from basket_spark.recommend.recommender import Recommender
+from basket_spark.recommend.scoring import seeds_of
+from basket_spark.recommend.training.corpus import Corpus
 from basket_spark.recommend.training.links import spelled
 from basket_spark.tables.model import NEIGHBORS
 from basket_spark.vocabulary import Vocabulary
 
-_MAX_SHARDS = 16  # each is sent all the links that the cases can reach
+_MAX_SHARDS = 16  # each builds a model of the whole catalogue
 
 Answer = list[Any]  # the items recommended, or a rating for each wanted item
 
 
-@dataclass(frozen=True)
+class _Share(NamedTuple):
+    """The cases of one shard, and a flag for each code whose neighbors they look up."""
+
+    numbers: list[int]
+    pickled: bytes  # once, as Spark's own pickler is slow at many small objects
+    needed: np.ndarray
+
+
 class Examiner:
     """The cases, and all of a model but its neighbors. `history` has only the cases' customers."""
 
-    cases: Sequence[Case]
-    top: int
-    vocabulary: Vocabulary
-    popular: pa.Table
-    history: pa.Table | None
-    repeats: bool
+    def __init__(
+        self,
+        corpus: Corpus,
+        cases: Sequence[Case],
+        top: int,
+        popular: pa.Table,
+        history: pa.Table | None,
+        repeats: bool,
+    ) -> None:
+        self.cases, self.top, self.popular = cases, top, popular
+        self._vocabulary = Vocabulary(corpus.vocabulary.table.select(["item"]))
+        self._rest = popular, history and _encoded(history), {"repeats": repeats}
+        no_neighbors = NEIGHBORS.schema(item=popular["item"].type).empty_table()
+        self._bare = MemoryModel(no_neighbors, *self._rest)
+        shards = min(_MAX_SHARDS, shard_count(corpus.events.blocks.spark, 1, 1))
+        self._shares = [self._share(shard, shards, corpus.ties) for shard in range(shards)]
 
-    def answers(self, links: Blocks | None) -> list[Answer]:
-        """For each case, the answer of a model with these links, or of best-sellers for None."""
-        rows = self._answer(0, 1, None) if links is None else self._on_workers(links)
-        lists = zip(rows["items"].to_pylist(), rows["ratings"].to_pylist(), strict=True)
-        return [items or ratings for items, ratings in lists]
+    @property
+    def needed(self) -> np.ndarray:
+        """For each code, whether some case looks up its neighbors."""
+        return np.any([share.needed for share in self._shares], axis=0)
 
-    def _on_workers(self, links: Blocks) -> pa.Table:
-        shards, needed = min(_MAX_SHARDS, shard_count(links.spark, 1, 1)), self._needed()
+    def answers(self, links: Blocks) -> list[Answer]:
+        """For each case, the answer of a model that has at least the links of `needed` items."""
+        shares, vocabulary, rest, top = self._shares, self._vocabulary, self._rest, self.top
+        flags = [share.needed for share in shares]
 
         def route(tables: Tables) -> Iterator[tuple[int, pa.Table]]:
             for table in gather(tables):
-                table = table.filter(needed[table["item"].to_numpy()])
-                yield from ((shard, table) for shard in range(shards))
+                for shard, needed in enumerate(flags):
+                    yield shard, table.filter(needed[table["item"].to_numpy()])
 
         def finish(shard: int, tables: Tables) -> list[pa.Table]:
-            neighbors = [spelled(table, self.vocabulary, "baskets") for table in tables]
-            return [self._answer(shard, shards, neighbors)]
+            model = MemoryModel(spelled(pa.concat_tables(tables), vocabulary, "baskets"), *rest)
+            cases = list(map(Case._make, pickle.loads(shares[shard].pickled)))
+            answered = pickle.dumps((shard, _answers(model, cases, top, baseline=False)))
+            return [pa.table({"pickled": [answered]})]
 
         # Every shard gets every table, even an empty one, so either all answer or none does.
-        parts = links.exchange(shards, route, finish).collect() or [self._answer(0, 1, [])]
-        return pa.concat_tables(parts).sort_by("case")
+        if not (parts := links.exchange(len(shares), route, finish).collect()):
+            return _answers(self._bare, self.cases, top, baseline=False)
+        found: dict[int, Answer] = {}
+        for shard, answers in (pickle.loads(part["pickled"][0].as_py()) for part in parts):
+            found.update(zip(shares[shard].numbers, answers, strict=True))
+        return [found[number] for number in range(len(self.cases))]
 
-    def _needed(self) -> np.ndarray:
-        """For each code, whether some case can look up its neighbors."""
-        ids = {item for case in self.cases for item in case.ratings or case.given}
-        known = self.vocabulary["item"]
-        flags = pc.is_in(known, pa.array(ids, known.type))
-        if self.history is not None:
-            flags = pc.or_(flags, pc.is_in(known, self.history["item"].unique()))
-        return flags.to_numpy(zero_copy_only=False)
+    def baseline(self) -> list[Answer]:
+        """For each case, the answer of best-sellers."""
+        return _answers(self._bare, self.cases, self.top, baseline=True)
 
-    def _answer(self, shard: int, shards: int, neighbors: list[pa.Table] | None) -> pa.Table:
-        item_type = self.vocabulary["item"].type
-        empty = NEIGHBORS.schema(item=item_type).empty_table()
-        table = pa.concat_tables(neighbors) if neighbors else empty
-        model = MemoryModel(table, self.popular, self.history, {"repeats": self.repeats})
-        numbers = range(shard, len(self.cases), shards)
-        lists, ratings = [], []
-        for case in (self.cases[number] for number in numbers):
-            rating = case.task == "rating"
-            lists.append([] if rating else _recommend(model, case, self.top, neighbors is None))
-            ratings.append(_predict(model, case, neighbors is None) if rating else [])
-        return pa.table(
-            {
-                "case": pa.array(numbers, pa.int64()),
-                "items": pa.array(lists, pa.list_(item_type)),
-                "ratings": pa.array(ratings, pa.list_(pa.float64())),
-            }
-        )
+    def _share(self, shard: int, shards: int, ties: np.ndarray) -> _Share:
+        """A customer's cases stay together, as they look up the same history."""
+        numbers = [n for n, case in enumerate(self.cases) if case.cluster % shards == shard]
+        cases, seeds = [self.cases[number] for number in numbers], []
+        for case in cases:
+            visit = self._bare.visit(None if case.customer is None else str(case.customer))
+            seeds += seeds_of(visit, case.ratings or case.given)
+        by_id = np.zeros(len(ties), bool)  # a model numbers its items in the order of their ids
+        by_id[seeds] = True
+        return _Share(numbers, pickle.dumps(list(map(tuple, cases))), by_id[ties - 1])
 
 
-def _recommend(model: MemoryModel, case: Case, top: int, baseline: bool) -> Answer:
+def _encoded(history: pa.Table) -> pa.Table:
+    """With each id spelt once, as it goes to every shard."""
+    for name in ("customer", "item"):
+        place = history.schema.get_field_index(name)
+        history = history.set_column(place, name, coded(*encode(history[name])))
+    return history
+
+
+def _answers(model: MemoryModel, cases: Sequence[Case], top: int, baseline: bool) -> list[Answer]:
     recommender = Recommender(model, explain=False)
+    return [
+        _predict(model, case, baseline)
+        if case.task == "rating"
+        else _recommend(recommender, model, case, top, baseline)
+        for case in cases
+    ]
+
+
+def _recommend(
+    recommender: Recommender, model: MemoryModel, case: Case, top: int, baseline: bool
+) -> Answer:
     if not baseline:
         return [result.item for result in recommender.for_cart(case.given, top, case.customer)]
     # Where the model leaves out what a customer has had, so does the baseline.

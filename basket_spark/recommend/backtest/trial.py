@@ -39,10 +39,11 @@ class Trial:
     def measure(self, options: TrainOptions | None) -> dict[tuple[str, str], Estimate]:
         """The metrics of the model that these options train, or of best-sellers for None."""
         corpus, examiner = self.split.train, self.examiner
-        links = None if options is None else together_links(corpus, options)
-        return estimates(
-            examiner.cases, examiner.answers(links), examiner.top, len(corpus.vocabulary)
-        )
+        if options is None:
+            answers = examiner.baseline()
+        else:
+            answers = examiner.answers(together_links(corpus, options, examiner.needed))
+        return estimates(examiner.cases, answers, examiner.top, len(corpus.vocabulary))
 
 
 @contextmanager
@@ -64,8 +65,9 @@ def trial(corpus: Corpus, test: EvaluateOptions, personal: bool = True) -> Itera
                 f"and {split.facts['test_baskets']:,} held out, which must include some with two "
                 "items. Check that the basket column groups the lines."
             )
-        vocabulary, repeats = split.train.vocabulary, not personal or trainer.repeats
-        yield Trial(split, Examiner(asked, test.top, vocabulary, trainer.popular, history, repeats))
+        repeats = not personal or trainer.repeats
+        examiner = Examiner(split.train, asked, test.top, trainer.popular, history, repeats)
+        yield Trial(split, examiner)
 
 
 def back_test(
