@@ -14,6 +14,7 @@ ROOT = HERE.parents[1]
 
 # For each image: its Python, and the file that pins libraries to suit its Spark.
 IMAGES = {"2.3": ("3.11", HERE / "libraries-2.3.txt"), "3.0": ("3.12", None)}
+FILES = ("launch.py", "basket_spark.zip", "libraries.zip")
 
 
 def build(folder: Path, image: str, python: str | None = None) -> str:
@@ -25,7 +26,7 @@ def build(folder: Path, image: str, python: str | None = None) -> str:
         _install(Path(libraries), image, python)
         _pack(folder / "libraries.zip", Path(libraries), Path(libraries))
     digest = hashlib.sha256()
-    for name in ("launch.py", "basket_spark.zip", "libraries.zip"):
+    for name in FILES:
         with (folder / name).open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
     return f"{image}-{digest.hexdigest()[:12]}"

@@ -103,7 +103,7 @@ def _upload(args: argparse.Namespace) -> str:
     if not args.dry_run and not shutil.which("gcloud"):
         raise InputError("There is no gcloud on PATH. Install the Google Cloud CLI and log in.")
     url = f"gs://{args.bucket.removeprefix('gs://').strip('/')}/basket-spark/{_build(args)}"
-    files = sorted(map(str, (args.build / "bundle").iterdir()))
+    files = [str(args.build / "bundle" / name) for name in sorted(bundle.FILES)]
     _gcloud(args, ["storage", "cp", "--no-clobber", *files, f"{url}/"])
     return url
 

@@ -3,10 +3,14 @@
 import json
 import re
 from argparse import Namespace
+from itertools import pairwise
 from typing import Any
 
 import yaml
 from bundle import HERE
+
+from basket_spark.options.declare import flag
+from basket_spark.options.training import TrainOptions
 
 Template = dict[str, Any]
 
@@ -26,7 +30,9 @@ def render(args: Namespace, bundle_url: str) -> Template:
     _keep_steps(template, args.steps)
     for job in template["jobs"]:
         step = job["stepId"]
-        flags = [*(args.input_flags if step in READS_INPUT else []), *getattr(args, step)]
+        flags = [*args.input_flags] if step in READS_INPUT else []
+        flags += _model_flags(args.train) if step == "evaluate" else []
+        flags += getattr(args, step)
         job["pysparkJob"]["args"] += flags
         job["pysparkJob"]["properties"] |= dict(args.property)
     if not args.cluster:
@@ -39,6 +45,14 @@ def render(args: Namespace, bundle_url: str) -> Template:
             subnetworkUri=args.subnet, serviceAccount=args.service_account
         )
     return template
+
+
+def _model_flags(words: list[str]) -> list[str]:
+    """Those of `train`'s flags that choose the model, which `evaluate` must test too."""
+    names = set(map(flag, TrainOptions.names()))
+    return [
+        word for before, word in pairwise(["", *words]) if {before, word.partition("=")[0]} & names
+    ]
 
 
 def _keep_steps(template: Template, steps: list[str]) -> None:

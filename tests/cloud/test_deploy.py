@@ -145,6 +145,13 @@ def test_a_dry_run_for_chosen_steps_on_an_existing_cluster_calls_nothing(deploy,
     assert [one["name"] for one in template["parameters"]] == ["INPUT", "OUT", "CLUSTER"]
 
 
+def test_the_back_test_is_of_the_model_that_is_trained(deploy, tmp_path):
+    train = "--train=--method llr --to redis://cache/0 --k=5"
+    assert deploy("workflow", train, "--evaluate=--top 3", "--dry-run") == (0, [])
+    flags = instantiate(imported(tmp_path), RUN)["evaluate"]["args"][5:]
+    assert flags == ["--method", "llr", "--k=5", "--top", "3"]
+
+
 def test_a_batch_runs_one_verb_from_the_bundle(deploy):
     verb = ["mine", RUN["INPUT"], "--out", RUN["OUT"], "--to", RUN["TO"]]
     code, (upload, submit) = deploy("batch", "--property", "spark.x=a,b", "--", *verb)
@@ -188,7 +195,8 @@ def test_each_step_of_the_workflow_runs(cli, bucket, dataset, tmp_path):
     assert dataset.tables() == sorted(written) and bucket.blob("run/report.html").exists()
     for name in written:
         back = dataset.query(f"select * except (run_id) from `{{}}.{name}`")
-        assert sorted(map(str, back)) == sorted(map(str, folder.read(name).to_pylist())), name
+        rows = folder.run(TABLES[name].verb).read(name).to_pylist()
+        assert sorted(map(str, back)) == sorted(map(str, rows)), name
     least = folder.manifest("mine")["threshold"]["min_count"]
     assert counts_in(dataset.query("select * from `{}.pairs`")) == pair_counts(lines, least)
 
