@@ -1,7 +1,7 @@
 """Every association measure, as a formula over four counts.
 
 `both` baskets hold the two sides, `first` and `second` hold each side, out of `total`. The
-formulas take numbers or NumPy arrays, and are plain enough for Numba to compile as they stand.
+formulas take numbers or NumPy arrays.
 """
 
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 
 Counts = Any  # a number or an array of them
 
-_Z = 1.959963984540054  # the lower end of a two-sided 95% interval
+Z_95 = 1.959963984540054  # standard errors to either end of a 95% interval
 
 
 def confidence(both: Counts, first: Counts) -> Counts:
@@ -26,13 +26,19 @@ def lift(both: Counts, first: Counts, second: Counts, total: Counts) -> Counts:
 def lift_lower(both: Counts, first: Counts, second: Counts, total: Counts) -> Counts:
     """A 95% lower bound on lift, the same in both directions.
 
-    Wilson's (1927) bound on the share of the rarer side's baskets that hold the other side,
+    Wilson's bound on the share of the rarer side's baskets that hold the other side,
     over the other side's support.
     """
-    trials = 1.0 * np.minimum(first, second)
-    spread = _Z * np.sqrt(both * (trials - both) / trials + _Z * _Z / 4)
-    share = np.maximum(both + _Z * _Z / 2 - spread, 0.0) / (trials + _Z * _Z)
+    share, _ = wilson(both, np.minimum(first, second))
     return share * total / np.maximum(first, second)
+
+
+def wilson(hits: Counts, trials: Counts) -> tuple[Counts, Counts]:
+    """The ends of Wilson's (1927) 95% interval for a share."""
+    trials, square = 1.0 * trials, Z_95 * Z_95
+    spread = Z_95 * np.sqrt(hits * (trials - hits) / trials + square / 4)
+    middle, scale = hits + square / 2, trials + square
+    return np.maximum(middle - spread, 0.0) / scale, np.minimum((middle + spread) / scale, 1.0)
 
 
 def jaccard(both: Counts, first: Counts, second: Counts) -> Counts:

@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from basket_spark.baskets import keyed_rows
-from basket_spark.kernels.arrays import encode, plain, whole
+from basket_spark.ids import places
+from basket_spark.kernels.arrays import encode, whole
 from basket_spark.kernels.rows import relabel_sorted
 
 LABELS = ("name", "category")
@@ -64,11 +65,11 @@ class Vocabulary:
     def codes(self, keys: pa.Table) -> np.ndarray:
         """The int32 code for each row of `item` (and `segment`), or -1 if it has none."""
         if not self.has("segment"):
-            return _places(keys["item"], self["item"])
+            return places(keys["item"], self["item"])
         segments, items, own = self._segmented
-        segment, item = _places(keys["segment"], segments), _places(keys["item"], items)
+        segment, item = places(keys["segment"], segments), places(keys["item"], items)
         wanted = np.where(np.minimum(segment, item) < 0, -1, segment * np.int64(len(items)) + item)
-        return _places(pa.array(wanted), own)
+        return places(pa.array(wanted), own)
 
     def rows(self, block: pa.Table) -> tuple[np.ndarray, np.ndarray]:
         """A block of baskets as ragged rows of ascending codes, less the unknown items."""
@@ -79,10 +80,3 @@ class Vocabulary:
     def _segmented(self) -> tuple[pa.Array, pa.Array, pa.Array]:
         (segment, segments), (item, items) = encode(self["segment"]), encode(self["item"])
         return segments, items, pa.array(segment * np.int64(len(items)) + item)
-
-
-def _places(values: pa.Array | pa.ChunkedArray, among: pa.Array) -> np.ndarray:
-    values = whole(values)
-    if pa.types.is_dictionary(values.type):
-        return _places(values.dictionary, among)[values.indices.to_numpy()]
-    return plain(pc.index_in(values, among).fill_null(-1), np.int32)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from basket_spark.tables import TABLES
-from basket_spark.tables.schema import BOOL, FLOAT, INT, TEXT, TEXTS, TIME
+from basket_spark.tables.schema import BOOL, FLOAT, INT, TEXT, TEXTS
 
 _TYPES = {
     "item": "id",
@@ -14,7 +14,6 @@ _TYPES = {
     INT: "int64",
     FLOAT: "float64",
     BOOL: "boolean",
-    TIME: "timestamp",
 }
 _INTRODUCTION = """\
 # Tables

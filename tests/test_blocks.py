@@ -11,6 +11,7 @@ from pyspark import SparkFiles, TaskContext
 from basket_spark import InputError, frequent_itemsets, pair_stats, similar_items, to_baskets
 from basket_spark.blocks import Blocks, Output, collection, tally
 from basket_spark.storage.run_folder import RunFolder
+from basket_spark.tables import TABLES
 from tests.cloud import samples
 
 
@@ -103,7 +104,7 @@ def test_both_ways_write_the_same_run(spark, cli, tmp_path):
             spark.conf.unset("spark.basket.localFiles")
         runs.append(RunFolder(tmp_path / files))
     for table in ("items", "itemsets", "rules", "pairs", "neighbors", "history"):
-        by_arrow, by_spark = (run.read(table) for run in runs)
+        by_arrow, by_spark = (run.run(TABLES[table].verb).read(table) for run in runs)
         assert len(by_arrow) and by_arrow.schema == by_spark.schema
         assert sorted(map(repr, by_arrow.to_pylist())) == sorted(map(repr, by_spark.to_pylist()))
 

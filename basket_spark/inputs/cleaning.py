@@ -10,8 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from basket_spark.baskets import item_rows
 from basket_spark.blocks import tally
 from basket_spark.errors import InputError
+from basket_spark.ids import tidy
 from basket_spark.inputs import names, values
 from basket_spark.inputs.columns import Columns, Needs
 from basket_spark.inputs.ledger import TOTALS, drop
@@ -20,6 +22,7 @@ from basket_spark.inputs.lines import NO_ITEM, Lines, Spellings
 from basket_spark.inputs.reuse import origin_marks, tally_reuse
 from basket_spark.inputs.times import TIME, periods
 from basket_spark.kernels.arrays import coded, encode, unnest
+from basket_spark.kernels.rows import group_by, merge_rows
 from basket_spark.options.actions import IGNORE
 from basket_spark.options.inputs import LineOptions
 
@@ -124,10 +127,16 @@ class Cleaner:
                 f"The basket{key} has {sizes[beyond][0]:,} items; the limit is "
                 f"{MAX_BASKET_SIZE:,}. Check --basket-col, or drop it with --max-basket-size 1000."
             )
-        if (large := sizes > most).any():
+        by_moment = self.gap is not None and self.options.visit_gap is None
+        large = (_history_sizes(baskets) if by_moment and most < np.inf else sizes) > most
+        if large.any():
             drop("in a basket above --max-basket-size", sizes[large].sum())
             baskets = baskets.filter(pa.array(~large))
         return baskets.select(self.schema.names)
+
+    def is_excluded(self, ids: pa.Array) -> np.ndarray:
+        """Which of these items --exclude-items names."""
+        return values.mask(pc.is_in(self._comparable(ids), self._comparable(self._exclusions())))
 
     def _items(self, lines: Lines) -> pa.Array:
         items = values.ids(lines.items, self.item_type, self.columns.items[0])
@@ -180,15 +189,21 @@ class Cleaner:
         return pa.array(weights)
 
     def _exclude(self, lines: Lines, items: pa.Array) -> None:
-        if not (excluded := [values.tidy(item) for item in self.options.excluded()]):
+        if not self.options.exclude_items:
             return
         codes, ids = encode(items)
-        spelt, listed = ids.cast(pa.string()), pa.array(excluded)
-        if self.options.merge_case:
-            spelt, listed = pc.utf8_lower(spelt), pc.utf8_lower(listed)
-        for item in pa.array(excluded).filter(pc.is_in(listed, spelt)).to_pylist():
+        listed, found = self._exclusions(), self.is_excluded(ids)
+        seen = pc.is_in(self._comparable(listed), self._comparable(ids.filter(pa.array(found))))
+        for item in listed.filter(seen).to_pylist():
             tally(EXCLUDED + item, 1)
-        lines.drop("excluded item", np.append(values.mask(pc.is_in(spelt, listed)), False)[codes])
+        lines.drop("excluded item", np.append(found, False)[codes])
+
+    def _exclusions(self) -> pa.Array:
+        return pa.array(map(tidy, self.options.excluded()), pa.string())
+
+    def _comparable(self, ids: pa.Array) -> pa.Array:
+        spelt = ids.cast(pa.string())
+        return pc.utf8_lower(spelt) if self.options.merge_case else spelt
 
     def _times(self, lines: Lines, name: str) -> pa.Array:
         moments, (since, until) = lines.time(name), self.options.period()
@@ -209,6 +224,13 @@ class Cleaner:
             labels = periods(moments, self.options.by or "")
         known = pa.concat_arrays([labels.dictionary, pa.array([NO_SEGMENT])])
         return coded(labels.indices.fill_null(len(known) - 1), known)
+
+
+def _history_sizes(moments: pa.Table) -> np.ndarray:
+    """For each moment, the distinct items of its customer, all of whose moments are here."""
+    (customer, customers), (offsets, codes, ids) = encode(moments["customer"]), item_rows(moments)
+    ends = merge_rows(offsets, codes, *group_by(customer, len(customers)), len(ids))[0]
+    return np.diff(ends)[customer]
 
 
 def _paired(first: pa.Array, second: pa.Array) -> pa.Array:

@@ -16,6 +16,7 @@ import sqlglot
 from sqlglot import exp
 
 from basket_spark.errors import InputError
+from basket_spark.ids import tidy
 from basket_spark.inputs import names, values
 from basket_spark.inputs.times import times
 from basket_spark.options.inputs import LineOptions
@@ -163,7 +164,7 @@ def _value(node: exp.Expr, kind: str, cells: Cells) -> pa.Array | pa.Scalar:
     if isinstance(node, exp.Literal):
         if kind == "time":
             return _moment(node.name)
-        return pa.scalar(values.tidy(node.name)).cast(pa.string() if kind == "text" else "double")
+        return pa.scalar(tidy(node.name)).cast(pa.string() if kind == "text" else "double")
     if isinstance(node, exp.Boolean):
         return pa.scalar(float(node.this))
     if isinstance(node, exp.Neg):

@@ -4,19 +4,25 @@ from __future__ import annotations
 
 import glob
 import io
-import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import IO
 from urllib.parse import unquote, urlparse
 
 import pyarrow as pa
 
+from basket_spark.environment import connected, submitted
 from basket_spark.errors import InputError
 
-_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh9": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
+_COMPRESSIONS = {
+    rb"\x1f\x8b": "gzip",
+    rb"BZh[1-9](1AY|\x17rE)": "bz2",
+    rb"\x28\xb5\x2f\xfd": "zstd",
+}
 _NOT_DATA = (".md", ".crc", ".pdf", ".html", ".toml", ".py", ".log")
 
 
@@ -46,10 +52,8 @@ class File:
     def compression(self) -> str | None:
         """The codec that the file is packed with."""
         with self.raw() as raw:
-            start = raw.read(4)
-        return next(
-            (name for magic, name in _COMPRESSIONS.items() if start.startswith(magic)), None
-        )
+            start = raw.read(8)
+        return next((name for magic, name in _COMPRESSIONS.items() if re.match(magic, start)), None)
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -72,8 +76,8 @@ def is_remote(path: str) -> bool:
     scheme = urlparse(path).scheme
     if len(scheme) > 1 and path.startswith(f"{scheme}:/"):
         return scheme != "file"
-    submitted = "PYSPARK_GATEWAY_PORT" in os.environ or "SPARK_REMOTE" in os.environ
-    return submitted and not _matches(path)  # the cluster's default file system may have it
+    # The cluster's default file system may have a path that this machine lacks.
+    return (submitted() or connected()) and not _matches(path)
 
 
 def list_files(paths: Sequence[str]) -> list[File]:
@@ -104,8 +108,9 @@ def partition_of(path: str) -> tuple[tuple[str, str], ...]:
 def is_data(name: str) -> bool:
     """Whether a file or folder in an input folder is read."""
     name = name.lower()
-    aside = name.startswith((".", "_", "~$", "readme", "license", "thumbs.db", "desktop.ini"))
-    return not aside and not name.endswith(_NOT_DATA)
+    aside = name.startswith((".", "_", "~$")) or name in ("thumbs.db", "desktop.ini")
+    about = re.match(r"readme|licen[sc]e([.-]|$)", name)
+    return not (aside or about or name.endswith(_NOT_DATA))
 
 
 def _matches(path: str) -> list[Path]:
@@ -113,7 +118,8 @@ def _matches(path: str) -> list[Path]:
     if local.exists():
         return [local]
     matches = map(Path, sorted(glob.glob(str(local), recursive=True)))  # noqa: PTH207
-    return [match for match in matches if is_data(match.name)]
+    named = len([*takewhile(lambda part: glob.escape(part) == part, local.parts)])
+    return [match for match in matches if all(map(is_data, match.parts[named:]))]
 
 
 def _walk(folder: Path) -> list[Path]:

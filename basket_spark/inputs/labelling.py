@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -16,10 +17,19 @@ from basket_spark.kernels.arrays import whole
 from basket_spark.options.inputs import InputOptions
 
 
+class Labelled(NamedTuple):
+    """The cleaner with what it needs of the items, and `catalog` and `listed` of `Input`."""
+
+    cleaner: Cleaner
+    catalog: pa.Table | None
+    columns: dict[str, str]  # those that the labels come from
+    listed: pa.Array | None
+
+
 def label_items(
     source: Source, catalog: pa.Table | None, cleaner: Cleaner, joined: Sequence[str]
-) -> tuple[Cleaner, pa.Table | None, dict[str, str]]:
-    """The cleaner with what it needs of the items, `Input.catalog`, and the labels' columns.
+) -> Labelled:
+    """What is known of the items that are not excluded.
 
     `joined` has the catalogue's columns that the cleaner uses. Labels in the lines and
     --merge-case share one pass over the input.
@@ -56,12 +66,19 @@ def label_items(
         if joined:
             lookup = catalog.select(joined).add_column(0, "", catalog.column(0))
             cleaner = replace(cleaner, lookup=lookup.combine_chunks())
-    table = reduce(catalogs.joined, tables) if tables else None
-    if table is not None and level:
+    if not tables:
+        return Labelled(cleaner, None, chosen, None)
+
+    def included(table: pa.Table) -> pa.Table:  # or the others would be offered as unsold
+        return table.filter(pa.array(~cleaner.is_excluded(whole(table["item"]))))
+
+    table = included(reduce(catalogs.joined, tables))
+    if level:
         ids = whole(table["level"]).cast(cleaner.types[level])
-        table = catalogs.at_level(table.drop_columns("level"), ids)
+        table = included(catalogs.at_level(table.drop_columns("level"), ids))
         chosen = {label: name for label, name in chosen.items() if label in table.schema.names}
-    return cleaner, table, chosen
+    listed = None if catalog is None else whole((table if level else tables[0])["item"])
+    return Labelled(cleaner, table, chosen, listed)
 
 
 def _usual_case(counts: pa.Table, catalog: pa.Table | None) -> pa.Array:

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 from basket_spark.errors import InputError
 
-_ID = "(id|no|nr|num|number|code|key|ref|reference|uuid)"
+ID = "(id|no|nr|num|number|code|key|ref|reference|uuid)"
 _ITEM = "(product|prod|item|article|lineitem|material|goods|artikel|produit|producto|movie|book)"
 _ORDER = "(basket|order|invoice|transaction|trans|txn|trx|receipt|ticket|bill|salesorder)"
 _EVENT = f"({_ORDER}|event|purchase|sales?|visit|t|created|ordered)"
-_CUSTOMER = "(customer|cust|user|member|household|client|shopper|buyer|visitor|kunden?)"
+CUSTOMER = "(customer|cust|user|member|household|client|shopper|buyer|visitor|kunden?)"
 _SOLD = "(ordered|sold|purchased|shipped|invoiced|billed|net)"
 _NAME = f"{_ITEM}s?(name|description|desc|title)|description|bezeichnung"
 
@@ -18,17 +18,17 @@ _NAME = f"{_ITEM}s?(name|description|desc|title)|description|bezeichnung"
 # that match the same one are ambiguous.
 _PATTERNS = {
     "basket": (
-        f"{_ORDER}{_ID}|tid|(bestell|rechnungs|auftrags|beleg|bon)(nummer|nr)",
-        f"{_ORDER}|(cart|sale|purchase|checkout){_ID}?|bestellung|commande|pedido",
-        f"(user)?(session|visit){_ID}?",
+        f"{_ORDER}{ID}|tid|(bestell|rechnungs|auftrags|beleg|bon)(nummer|nr)",
+        f"{_ORDER}|(cart|sale|purchase|checkout){ID}?|bestellung|commande|pedido",
+        f"(user)?(session|visit){ID}?",
     ),
     "item": (
-        f"({_ITEM}|variant)?sku{_ID}?|({_ITEM}|stock){_ID}|artikelnummer",
-        f"(upc|ean|gtin|asin|isbn|plu|barcode)(13)?{_ID}?",
+        f"({_ITEM}|variant)?sku{ID}?|({_ITEM}|stock){ID}|artikelnummer",
+        f"(upc|ean|gtin|asin|isbn|plu|barcode)(13)?{ID}?",
         f"{_ITEM}s?",
         _NAME,
     ),
-    "customer": (f"{_CUSTOMER}{_ID}|kundennummer", f"{_CUSTOMER}|(loyalty|card|account){_ID}"),
+    "customer": (f"{CUSTOMER}{ID}|kundennummer", f"{CUSTOMER}|(loyalty|card|account){ID}"),
     "time": (
         f"{_EVENT}?(timestamp|datetime|ts)|{_EVENT}(at|on)",
         f"{_EVENT}?(date|dat|dt)|(bestell|rechnungs)?datum|fecha",
@@ -40,7 +40,7 @@ _PATTERNS = {
         "units(sold)?|menge|anzahl|quantite|qte|cantidad|quantita|quantidade|aantal|antal|ilosc",
     ),
     "clock": (f"{_EVENT}?time|timeofday|uhrzeit|zeit|heure|hora",),
-    "place": (f"(store|shop|branch|outlet|till|register|terminal|filiale|kasse)({_ID}|name)?",),
+    "place": (f"(store|shop|branch|outlet|till|register|terminal|filiale|kasse)({ID}|name)?",),
     "rating": ("(user)?rating|stars",),
     "action": ("(event|action|behaviou?r|interaction)(type|name)?",),
     "search": ("(from|via|is)?search",),

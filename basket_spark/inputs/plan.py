@@ -36,6 +36,7 @@ class Plan:
     needed: list[str]  # the source's columns that are read
     catalog: pa.Table | None
     reading: dict[str, Any]
+    listed: pa.Array | None
 
     def blocks(self) -> Blocks:
         """The baskets, lazily. One shuffle, or none where each row is a basket."""
@@ -89,9 +90,10 @@ def plan_reading(
         origins=origins,
     )
     joined = [name for name in used if name in in_catalog]
-    cleaner, items, labels = label_items(source, catalog, cleaner, joined)
+    cleaner, items, labels, listed = label_items(source, catalog, cleaner, joined)
     reading = {**source.facts, **_in_words(columns, cleaner), **labels}
-    return Plan(source, cleaner, [name for name in used if name in in_lines], items, reading)
+    needed = [name for name in used if name in in_lines]
+    return Plan(source, cleaner, needed, items, reading, listed)
 
 
 def _condition(options: LineOptions, columns: Sequence[str]) -> Condition | None:

@@ -14,7 +14,7 @@ from basket_spark.blocks import plain_errors
 from basket_spark.errors import InputError
 from basket_spark.inputs.columns import Needs
 from basket_spark.inputs.files import is_remote
-from basket_spark.inputs.ledger import in_words, ledger_of
+from basket_spark.inputs.ledger import MALFORMED, in_words, ledger_of
 from basket_spark.inputs.limits import MAX_CATALOG_ROWS
 from basket_spark.inputs.plan import Plan, plan_reading
 from basket_spark.inputs.remote import open_remote, open_table
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 __all__ = ["Input", "Needs", "check_input", "read_input"]
 
 _TABLE = "table:"
+_CATALOG_HAS_OWN = ("delimiter", "quotes", "encoding", "sheet")
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Input:
     ledger: dict[str, Any]
     options: InputOptions
     needs: Needs
+    listed: pa.Array | None  # the ids in --catalog, which labels in the lines add to
 
     @property
     def weights(self) -> str | None:
@@ -51,6 +53,8 @@ class Input:
         """Whether a caller with these, smaller needs would have got the same baskets."""
         other_lines = self.weights is not None and not needs.weights
         by_moment = self.reading["basket_is_customer"] and "time" in self.reading
+        if MALFORMED in self.ledger["dropped"]:  # perhaps for a time that the caller does not read
+            other_lines |= "time" in self.reading and not (needs.time or needs.moments)
         return not other_lines and not (by_moment and needs.moments != self.needs.moments)
 
 
@@ -78,7 +82,7 @@ def read_input(
     except InputError:
         baskets.release()
         raise
-    return Input(baskets, plan.catalog, plan.reading, ledger, options, needs)
+    return Input(baskets, plan.catalog, plan.reading, ledger, options, needs, plan.listed)
 
 
 def check_input(options: InputOptions, needs: Needs) -> None:
@@ -105,23 +109,22 @@ def plan_input(
 def _read_catalog(
     spark: SparkSession | None, options: InputOptions, frame: DataFrame | None
 ) -> pa.Table:
-    own = InputOptions(
-        input=(options.catalog or "catalogue",),
-        layout="lines",
-        header=True,
-        item_col=options.catalog_item_col,
-        encoding=options.catalog_encoding,
-        sheet=options.catalog_sheet,
-        skip_malformed=options.skip_malformed,
-    )
     try:
+        own = InputOptions(
+            input=(options.catalog or "catalogue",),
+            layout="lines",
+            header=True,
+            item_col=options.catalog_item_col,
+            skip_malformed=options.skip_malformed,
+            **{name: getattr(options, f"catalog_{name}") for name in _CATALOG_HAS_OWN},
+        )
         source = _open(spark, own, frame)
         if source.expected_rows() > MAX_CATALOG_ROWS:
             raise InputError(f"It has more rows than the limit of {MAX_CATALOG_ROWS:,}.")
         tables = list(source.collect(source.schema.names)) or [source.schema.empty_table()]
         return pa.concat_tables(tables, promote_options="permissive")
     except InputError as error:
-        said = re.sub("--(encoding|sheet)", r"--catalog-\1", str(error))
+        said = re.sub(f"--({'|'.join(_CATALOG_HAS_OWN)})", r"--catalog-\1", str(error))
         raise InputError(f"In the catalogue: {said}") from None
 
 

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from basket_spark import terminal
+from basket_spark.ids import tidy
 from basket_spark.inputs import names, values
 from basket_spark.inputs.catalog import usual_case
 from basket_spark.inputs.cleaning import EXCLUDED
@@ -86,10 +87,10 @@ def _remarks(read: Input, items: pa.Array) -> Iterator[str]:
         )
     if baskets.size == baskets.count > 1 and not options.max_basket_size:
         yield "Every basket has one item. Check --basket-col and --delimiter."
-    excluded = map(values.tidy, options.excluded())
+    excluded = map(tidy, options.excluded())
     if unseen := [item for item in excluded if EXCLUDED + item not in baskets.tallies]:
         yield f"No line has these items of --exclude-items: {names.listing(unseen, 10)}."
-    if options.catalog and read.catalog is not None:
-        missing = items.filter(pc.invert(pc.is_in(items, whole(read.catalog["item"])))).sort()
+    if read.listed is not None:
+        missing = items.filter(pc.invert(pc.is_in(items, read.listed))).sort()
         if len(missing):
             yield f"{len(missing):,} items are not in the catalogue, such as {missing[0]}."

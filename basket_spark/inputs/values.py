@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from basket_spark.errors import InputError
+from basket_spark.ids import WHOLE_NUMBER, tidy
 from basket_spark.inputs.limits import MAX_ID_LENGTH
 from basket_spark.kernels.arrays import whole
 
@@ -17,10 +18,6 @@ NULLS = ("", "NULL", "\\N", "#N/A")
 NULL_KEYS = (*NULLS, "null", "NA", "N/A", "n/a", "NaN", "nan", "None", "NaT", "<NA>", "(not set)")
 
 _NO_TEXT = pa.scalar(None, pa.string())
-_INVISIBLE = dict.fromkeys(map(ord, "\0\x1a\u00ad\u200b\u200e\u200f\u2060\ufeff"))
-_SPACES = dict.fromkeys(map(ord, "\u00a0\u2007\u202f\u3000"), " ")
-_FULL_WIDTH = {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}
-_PLAINER = _INVISIBLE | _SPACES | _FULL_WIDTH
 _ROUNDED_BY_EXCEL = r"^\d([.,]\d+)?E\+\d\d$"
 _DECIMAL_COMMA = r"^[^,]*\d,(\d{1,2}|\d{4,})(\D|$)|\.\d{3},|^-?0,"
 _DECIMAL_POINT = r"^[^.]*\d\.(\d{1,2}|\d{4,})($|[^\d.,])|,\d{3}[.,]|^-?0\."
@@ -28,7 +25,7 @@ _NUMBER = re.compile(
     r"(?P<open>[-(+]?)\s*[$€£¥]?\s*(?P<sign>-?)(?P<digits>[\d.,' ]*\d\.?(?:[eE][-+]?\d{1,3})?)"
     r"\s*(?:[$€£¥%]|[^\W\d]+\.?)?\s*(?P<close>[-)]?)"
 )
-_FALSE, _TRUE = ("0", "0.0", "false", "f", "no", "n", "?"), ("true", "t", "yes", "y", "x")
+NO, YES = ("0", "0.0", "false", "f", "no", "n", "?"), ("true", "t", "yes", "y", "x")
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -51,11 +48,6 @@ def distinctly(column: pa.Array, convert: Callable[[pa.Array], pa.Array]) -> pa.
     """`convert(column)`, computed on the distinct values."""
     encoded = column.dictionary_encode()
     return convert(encoded.dictionary).take(encoded.indices)
-
-
-def tidy(text: str) -> str:
-    """Text trimmed and composed (NFC), with plain spaces and widths, and no invisible marks."""
-    return unicodedata.normalize("NFC", text.translate(_PLAINER)).strip()
 
 
 def texts(values: pa.Array, nulls: Sequence[str] = NULLS) -> pa.Array:
@@ -119,9 +111,7 @@ def keys(column: pa.Array, kind: pa.DataType, name: str, as_floats: bool) -> pa.
     if kind != pa.string() or not (as_floats or has_floats(found.dictionary)):
         return found
     spelling = r"\1.0" if as_floats else r"\1"
-    return recoded(
-        found, pc.replace_substring_regex(found.dictionary, r"^(\d+)(?:\.0)?$", spelling)
-    )
+    return recoded(found, pc.replace_substring_regex(found.dictionary, WHOLE_NUMBER, spelling))
 
 
 def has_floats(column: pa.Array) -> bool:
@@ -169,7 +159,7 @@ def flags(column: pa.Array) -> pa.Array:
 
     def parse(distinct: pa.Array) -> pa.Array:
         cells = pc.utf8_lower(texts(distinct, NULL_KEYS))
-        known = dict.fromkeys((None, *_FALSE), 0.0) | dict.fromkeys(_TRUE, 1.0)
+        known = dict.fromkeys((None, *NO), 0.0) | dict.fromkeys(YES, 1.0)
         parsed = [known[c] if c in known else _number(c, "point") for c in cells.to_pylist()]
         return pa.array(parsed, pa.float64())
 

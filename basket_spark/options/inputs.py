@@ -20,6 +20,7 @@ PERIODS = {
     "weekday": "%A",
     "hour": "%H",
 }
+_QUOTES = ("doubled", "backslash", "none")
 DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
 
 
@@ -108,7 +109,8 @@ class LineOptions(Options):
         """The weight of each action."""
         weights = dict(ACTION_WEIGHTS)
         for action, text in _assignments("action_weights", self.action_weights).items():
-            action = action_of(action) or action
+            usual = action_of(action)  # `ignore` is many words, and only this one is meant
+            action = usual if usual and usual != IGNORE else action
             try:
                 weights[action] = float(text)
             except ValueError:
@@ -132,11 +134,11 @@ class InputOptions(LineOptions):
     delimiter: str | None = option(
         None, f"{', '.join(DELIMITERS)} or a character (default: from the data)", metavar="D"
     )
-    quotes: str | None = option(
-        None, "how a quote is written inside quotes", choices=("doubled", "backslash", "none")
-    )
+    quotes: str | None = option(None, "how a quote is written inside quotes", choices=_QUOTES)
     encoding: str | None = option(None, "of the text, such as cp1252", metavar="NAME")
     catalog_encoding: str | None = option(None, "of the catalogue, if another", metavar="NAME")
+    catalog_delimiter: str | None = option(None, "of the catalogue", metavar="D")
+    catalog_quotes: str | None = option(None, "of the catalogue", choices=_QUOTES)
     header: bool | None = option(None, "whether the first row names the columns")
     skip_rows: int | None = option(None, "rows above the table", metavar="N", low=0)
     skip_cols: int | None = option(

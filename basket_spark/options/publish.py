@@ -1,11 +1,24 @@
 """The settings of `publish`, and of `--to` on the batch verbs."""
 
+import re
 from dataclasses import dataclass
 
 from basket_spark.errors import InputError
 from basket_spark.options.declare import REQUIRED, Options, option
 
-BIGQUERY, REDIS = ("bq://",), ("redis://", "rediss://")
+BIGQUERY = "bq://"
+
+
+def is_redis(source: object) -> bool:
+    """Whether this names a Redis server."""
+    return str(source).lower().startswith(("redis://", "rediss://", "unix://"))
+
+
+def shown(url: str) -> str:
+    """The URL without its user, password and options, even if it is malformed."""
+    scheme, mark, rest = re.sub(r"[?&]\w*password=.*", "", url).partition("://")
+    scheme, rest = (scheme + mark, rest) if mark else ("", scheme)
+    return scheme + rest.rpartition("@")[2].partition("?")[0]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,8 +41,7 @@ class TargetOptions(Options):
 
     def check(self) -> None:
         for url in self.to:
-            if not url.startswith(BIGQUERY + REDIS):
-                shown = url.rpartition("@")[2].partition("?")[0]  # the rest may be a password
+            if not (url.startswith(BIGQUERY) or is_redis(url)):
                 raise InputError(
-                    f"--to takes bq://project.dataset or redis://host:port/db, not {shown!r}."
+                    f"--to takes bq://project.dataset or redis://host:port/db, not {shown(url)!r}."
                 )

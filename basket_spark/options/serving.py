@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from basket_spark.errors import InputError
 from basket_spark.options.declare import REQUIRED, Options, flag, option
 
-MAX_K = 1000
+KINDS = ("together", "similar")
+USUAL_K, MAX_K = 10, 1000  # the length of a list
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,9 +48,9 @@ class RecommendOptions(Options):
     similar_customers: bool = option(False, "list the customers most like --customer")
     all: bool = option(False, "write every customer's list to the table `recommendations`")
     k: int | None = option(
-        None, "length of a list (default: 10, or all of --rerank)", metavar="N", low=1
+        None, f"length of a list (default: {USUAL_K}, or all of --rerank)", metavar="N", low=1
     )
-    kind: str = option("together", "complements or alternatives", choices=("together", "similar"))
+    kind: str = option("together", "complements or alternatives", choices=KINDS)
     repeats: bool | None = option(
         None, "allow items that a customer has had (default: if customers buy items again)"
     )
@@ -59,7 +60,7 @@ class RecommendOptions(Options):
     @property
     def length(self) -> int:
         """The length of any list but a re-ranked one."""
-        return self.k or 10
+        return self.k or USUAL_K
 
     def check(self) -> None:
         questions = ("item", "cart", "customer", "rerank", "audience", "similar_customers", "all")

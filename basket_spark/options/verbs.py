@@ -86,6 +86,3 @@ class Settings:
 
     def __getitem__(self, group: type[Group]) -> Group:
         return cast(Group, self._groups[group])
-
-    def __contains__(self, group: type[Options]) -> bool:
-        return group in self._groups

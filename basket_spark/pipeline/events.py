@@ -16,7 +16,7 @@ from basket_spark.errors import InputError
 from basket_spark.options.serving import EventsOptions, LiveOptions
 from basket_spark.options.verbs import Settings
 from basket_spark.storage.redis_live import Logged, open_live
-from basket_spark.tables.schema import BOOL, TEXT, TIME
+from basket_spark.tables.schema import BOOL, TEXT
 
 _SCHEMA = pa.schema(
     {
@@ -25,7 +25,7 @@ _SCHEMA = pa.schema(
         "item_id": TEXT,
         "action": TEXT,
         "search": BOOL,
-        "time": TIME,
+        "time": pa.timestamp("us", tz="UTC"),
     }
 )
 _GROUP_ROWS = 200_000

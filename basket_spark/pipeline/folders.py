@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from basket_spark.environment import submitted
 from basket_spark.options.batch import SparkOptions
-from basket_spark.storage.places import needs_spark, submitted
+from basket_spark.storage.places import needs_spark
 from basket_spark.storage.run_folder import RunFolder
 
 

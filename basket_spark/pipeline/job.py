@@ -129,7 +129,7 @@ def run_steps(settings: Settings, steps: Mapping[str, Callable[[Job], None]]) ->
     needs = {verb: module.NEEDS for verb, module in modules.items() if hasattr(module, "NEEDS")}
     for verb in needs:
         RunFolder(output.out).check(verb, output.overwrite)
-    targets = settings[TargetOptions] if TargetOptions in settings else TargetOptions()
+    targets = settings[TargetOptions]
     check_targets(targets, needs)
     with started(settings, reduce(or_, needs.values(), Needs())) as job, full_disk(output.out):
         for verb in needs:  # again, for the file systems that only Spark reaches

@@ -9,6 +9,8 @@ from basket_spark.options.serving import RedisOptions
 from basket_spark.options.verbs import Settings
 from basket_spark.pipeline.folders import opened
 from basket_spark.storage.bigquery_publish import Dataset
+from basket_spark.storage.redis_link import Link
+from basket_spark.storage.redis_model import pointers
 from basket_spark.storage.run_folder import RunFolder
 
 
@@ -30,6 +32,8 @@ def check_targets(targets: TargetOptions, verbs: Collection[str]) -> None:
             Dataset(url, targets.force).check(verbs)
         elif "train" not in verbs:
             raise InputError("Redis takes the model that `train` makes. Give this --to to `train`.")
+        else:
+            pointers(Link(url))
 
 
 def publish(

@@ -9,13 +9,13 @@ from typing import Any
 
 from basket_spark import terminal
 from basket_spark.errors import InputError
+from basket_spark.options.publish import is_redis
 from basket_spark.options.serving import FilterOptions, RecommendOptions, SourceOptions
 from basket_spark.options.verbs import Settings
 from basket_spark.pipeline.folders import opened
 from basket_spark.recommend.model import Items, Source, id_text
 from basket_spark.recommend.recommender import Recommender
 from basket_spark.serving.lists import read_filters
-from basket_spark.storage.redis_link import is_redis
 from basket_spark.storage.redis_source import RedisSource
 from basket_spark.storage.saved_model import read_model
 

@@ -19,6 +19,8 @@ from basket_spark.storage.run_folder import RunFolder
 if TYPE_CHECKING:
     from basket_spark.pipeline.job import Job
 
+_PAGE = "report.html"
+
 
 def main(settings: Settings) -> None:
     """Run the verb."""
@@ -28,13 +30,11 @@ def main(settings: Settings) -> None:
 
 def step(job: Job) -> None:
     """Report on what the job's earlier steps wrote."""
-    given = ReportOptions in job.settings
-    write_report(job.folder, job.settings[ReportOptions] if given else None)
+    write_report(job.folder, job.settings[ReportOptions])
 
 
-def write_report(folder: RunFolder, options: ReportOptions | None = None) -> str:
-    """Write the page and the sheet into the folder, and print where. Returns the page's URL."""
-    options = options or ReportOptions()
+def write_report(folder: RunFolder, options: ReportOptions) -> None:
+    """Write the page and the sheet into the folder, and print where."""
     with terminal.step("Building the report"), ExitStack() as stack:
         results, previous = Results(folder), None
         if options.compare:
@@ -49,10 +49,9 @@ def write_report(folder: RunFolder, options: ReportOptions | None = None) -> str
             page, left_out = render(data, options)
             files, cut = sheets.result()
 
-    url = folder.write_file("report.html", page)
-    terminal.result(f"Dashboard: {url} ({len(page) / 1e6:.1f} MB)")
-    for name, content in files.items():
-        terminal.result(f"Cross-sell sheet: {folder.write_file(name, content)}")
+    folder.write_files({_PAGE: page, **files})
+    terminal.result(f"Dashboard: {folder.files.url(_PAGE)} ({len(page) / 1e6:.1f} MB)")
+    for name in files:
+        terminal.result(f"Cross-sell sheet: {folder.files.url(name)}")
     for sentence in (*left_out, *cut):
         terminal.note(sentence)
-    return url

@@ -26,7 +26,7 @@ def main(settings: Settings) -> None:
     if "publish" in steps and not values.get("to"):
         raise InputError('The step "publish" needs a target, as in: to = "bq://project.dataset"')
     # A file may keep the settings of a step that is switched off.
-    groups = groups_of(_STEPS)
+    groups = groups_of(_STEPS[:-1])  # of publish, only the targets, which the batch verbs take too
     modules = {s: import_module(f"{__package__}.{s}") for s in steps if s != "publish"}
     run_steps(Settings(groups, values), {step: module.step for step, module in modules.items()})
 
@@ -58,6 +58,8 @@ def _read(path: str) -> dict[str, Any]:
                 raise InputError(f"{path} sets {name!r} twice. All steps share one value of it.")
     named = [step for step in _STEPS if step in tables]
     values.setdefault("steps", named if set(named) & set(_BATCH) else [_BATCH[0], *named])
+    if "to" in tables.get("publish", ()) and "publish" not in _steps(values["steps"]):
+        del values["to"]
     return values
 
 

@@ -11,6 +11,7 @@ import uvicorn
 
 from basket_spark import terminal
 from basket_spark.errors import InputError, RunError
+from basket_spark.options.publish import is_redis
 from basket_spark.options.serving import FilterOptions, ServeOptions, SourceOptions
 from basket_spark.options.verbs import Settings
 from basket_spark.recommend.recommender import Recommender
@@ -20,7 +21,6 @@ from basket_spark.serving.experiment import Experiment
 from basket_spark.serving.lists import read_filters
 from basket_spark.serving.routes import Service
 from basket_spark.serving.watching import FolderSource
-from basket_spark.storage.redis_link import is_redis
 from basket_spark.storage.redis_source import RedisSource
 from basket_spark.storage.run_folder import RunFolder
 

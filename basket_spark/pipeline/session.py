@@ -21,6 +21,7 @@ from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from basket_spark import terminal
+from basket_spark.environment import connected, submitted
 from basket_spark.errors import RunError
 from basket_spark.options.batch import SparkOptions
 
@@ -43,7 +44,7 @@ def spark_session(options: SparkOptions) -> Iterator[SparkSession]:
     if running := SparkSession.getActiveSession():
         yield running
         return
-    if "PYSPARK_GATEWAY_PORT" in os.environ or "SPARK_REMOTE" in os.environ:
+    if submitted() or connected():
         spark = SparkSession.builder.getOrCreate()
     else:
         with terminal.step("Starting Spark"):
@@ -60,7 +61,7 @@ def spark_session(options: SparkOptions) -> Iterator[SparkSession]:
 
 def task_progress(spark: SparkSession) -> str:
     """How far the running stages are, in words; empty where the session cannot tell."""
-    if "SPARK_REMOTE" in os.environ:
+    if connected():
         return ""
     tracker = spark.sparkContext.statusTracker()
     stages = [info for n in tracker.getActiveStageIds() if (info := tracker.getStageInfo(n))]

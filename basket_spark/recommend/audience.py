@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from basket_spark.ids import customer_spellings
 from basket_spark.recommend.model import Id, Model, Rows, Visit, id_text
 from basket_spark.recommend.scoring import REASONS, best
 
@@ -45,7 +46,8 @@ def similar_customers(visit: Visit, customer: Id, k: int) -> list[Match]:
     pulls = weights / (np.linalg.norm(weights) or 1)
     amounts = rows.records["unit_weight"] * pulls.repeat(rows.sizes)
     matches = _matches(visit.model, seeds, rows, amounts, k + 1)
-    return [match for match in matches if str(match.customer) != id_text(customer)][:k]
+    own = customer_spellings(id_text(customer))
+    return [match for match in matches if str(match.customer) not in own][:k]
 
 
 def _matches(

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from basket_spark.errors import InputError
+from basket_spark.ids import customer_spellings, places
+from basket_spark.options.serving import KINDS
 from basket_spark.recommend.model import (
     BUYER,
-    KINDS,
     LINK,
     OWNED,
     Id,
@@ -71,10 +71,10 @@ class MemoryModel:
         columns = (
             self._codes(neighbors["item"]),
             self._codes(neighbors["neighbor"]),
-            _places(neighbors["source"], labels),
+            places(neighbors["source"], labels),
             neighbors["score"].to_numpy(),
         )
-        kinds = _places(neighbors["kind"], pa.array(KINDS))
+        kinds = places(neighbors["kind"], pa.array(KINDS))
         self.links = {}
         for number, kind in enumerate(KINDS):
             own = kinds == number
@@ -102,8 +102,10 @@ class MemoryModel:
 
     def visit(self, customer: str | None = None, session: str | None = None) -> Visit:
         """Begin a request. Sessions exist only where events are recorded, so none is known."""
-        number = None if customer is None else self._number_of.get(customer)
-        return Visit(self) if number is None else Visit(self, self.histories.take([number]).records)
+        for name in () if customer is None else customer_spellings(customer):
+            if name in self._number_of:
+                return Visit(self, self.histories.take([self._number_of[name]]).records)
+        return Visit(self)
 
     def neighbors(self, kind: str, items: Sequence[int]) -> Rows:
         """A row of LINKs for each item, best first, ties by id."""
@@ -136,7 +138,7 @@ class MemoryModel:
 
     def _add_history(self, table: pa.Table) -> None:
         ids = _distinct(table["customer"])
-        customer, item = _places(table["customer"], ids), self._codes(table["item"])
+        customer, item = places(table["customer"], ids), self._codes(table["item"])
         weight = table["weight"].to_numpy()
         rated = "rating" in table.schema.names
         rating = table["rating"].to_numpy() if rated else np.full(len(table), np.nan)
@@ -145,19 +147,11 @@ class MemoryModel:
         self._number_of = {str(name): number for number, name in enumerate(self.customers)}
 
     def _codes(self, ids: pa.ChunkedArray) -> np.ndarray:
-        codes = _places(ids, self.items.table["item"].combine_chunks())
+        codes = places(ids, self.items.table["item"].combine_chunks())
         if codes.min(initial=0) < 0:
             stray = ids[int(codes.argmin())].as_py()
             raise InputError(f"The model's tables are not of one run: `popular` lacks {stray}.")
         return codes
-
-
-def _places(column: pa.ChunkedArray, among: pa.Array) -> np.ndarray:
-    """Each value's place in `among`, or -1. An encoded column looks up only its dictionary."""
-    if not pa.types.is_dictionary(column.type):
-        return pc.index_in(column, among).fill_null(-1).to_numpy()
-    encoded = column.combine_chunks()
-    return pc.index_in(encoded.dictionary, among).take(encoded.indices).fill_null(-1).to_numpy()
 
 
 def _distinct(column: pa.ChunkedArray) -> pa.Array:

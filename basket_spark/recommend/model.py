@@ -13,11 +13,11 @@ import numpy as np
 import pyarrow as pa
 
 from basket_spark.errors import InputError
+from basket_spark.ids import tidy
 from basket_spark.options.actions import ACTION_WEIGHTS, SEARCH_BONUS
 from basket_spark.recommend.blend import Blend
 
 Id = str | int
-KINDS = ("together", "similar")
 
 # Rows are runs of fixed-size records, so that gathering many rows is one join of bytes.
 LINK = np.dtype([("item", "<i4"), ("source", "<i4"), ("score", "<f8")])
@@ -27,7 +27,7 @@ NO_HISTORY = np.empty(0, OWNED)
 
 
 def id_text(value: object) -> str:
-    """An id as the input reader spells it: trimmed, in NFC, and 123 the same as "123"."""
+    """An id of a request as text: trimmed, in NFC, and 123 the same as "123"."""
     if isinstance(value, str):
         return unicodedata.normalize("NFC", value.strip())
     if isinstance(value, float) and value.is_integer():  # as pandas makes of integers with gaps
@@ -62,6 +62,7 @@ class Items:
             if code is not None:
                 return code
         text = id_text(item)
+        text = text if text in self.code_of else tidy(text)
         return self.code_of.get(text, self._any_case.get(text.lower(), -1))
 
     def key(self, item: object) -> Id:

@@ -7,14 +7,13 @@ from copy import copy
 from typing import Any, NamedTuple, Self, Unpack
 
 import numpy as np
-import pyarrow as pa
 
 from basket_spark.errors import InputError
+from basket_spark.options.serving import KINDS, USUAL_K
 from basket_spark.recommend.audience import Match, audience, similar_customers
 from basket_spark.recommend.blend import predicted_rating
 from basket_spark.recommend.filters import Filters, Rules, Shelf, positive
-from basket_spark.recommend.memory import MemoryModel
-from basket_spark.recommend.model import KINDS, OWNED, Id, Items, Source, Visit, id_text, listed
+from basket_spark.recommend.model import OWNED, Id, Items, Source, Visit, id_text, listed
 from basket_spark.recommend.scoring import REASONS, Scores, best
 
 History = Mapping[Id, float] | Iterable[Id]
@@ -49,19 +48,6 @@ class Recommender:
         self._standing: tuple[Filters, ...] = ()
         self._compiled: Rules | None = None
 
-    @classmethod
-    def from_tables(
-        cls,
-        neighbors: pa.Table,
-        popular: pa.Table,
-        history: pa.Table | None = None,
-        model: Mapping[str, Any] | None = None,
-        *,
-        explain: bool = True,
-    ) -> Self:
-        """A recommender over the tables of `train`; `model` is that entry of train.json."""
-        return cls(MemoryModel(neighbors, popular, history, model), explain=explain)
-
     def restricted(self, **filters: Unpack[Filters]) -> Self:
         """A recommender that applies these filters to every list. Long lists are read once."""
         lasting: Any = {name: _kept(value) for name, value in filters.items()}
@@ -77,7 +63,7 @@ class Recommender:
         return other
 
     def for_item(
-        self, item: Id, k: int = 10, kind: str = "together", **filters: Unpack[Filters]
+        self, item: Id, k: int = USUAL_K, kind: str = "together", **filters: Unpack[Filters]
     ) -> Answer:
         """What is bought `together` with the item, or is `similar` to it."""
         return self.for_cart([item], k, kind=kind, **filters)
@@ -85,7 +71,7 @@ class Recommender:
     def for_cart(
         self,
         items: Iterable[Id],
-        k: int = 10,
+        k: int = USUAL_K,
         customer: Id | None = None,
         *,
         session: str | None = None,
@@ -116,7 +102,7 @@ class Recommender:
     def for_customer(
         self,
         customer: Id | None = None,
-        k: int = 10,
+        k: int = USUAL_K,
         *,
         session: str | None = None,
         history: History | None = None,
@@ -129,7 +115,7 @@ class Recommender:
         )
 
     def best_sellers(
-        self, k: int = 10, cart: Iterable[Id] = (), **filters: Unpack[Filters]
+        self, k: int = USUAL_K, cart: Iterable[Id] = (), **filters: Unpack[Filters]
     ) -> Answer:
         """Recent best-sellers that are not in the cart: the baseline that a model must beat."""
         visit = self.source.visit()
@@ -173,13 +159,13 @@ class Recommender:
                 shelf.room -= 1
         return Answer(results, visit.model.run_id)
 
-    def audience(self, item: Id, k: int = 10, *, repeats: bool | None = None) -> list[Match]:
+    def audience(self, item: Id, k: int = USUAL_K, *, repeats: bool | None = None) -> list[Match]:
         """The customers most likely to want the item; without `repeats`, who have not had it."""
         visit, k = self.source.visit(), positive("k", k)
         code = visit.model.items.code(item)
         return audience(visit.model, code, k, _repeats(visit, repeats)) if code >= 0 else []
 
-    def similar_customers(self, customer: Id, k: int = 10) -> list[Match]:
+    def similar_customers(self, customer: Id, k: int = USUAL_K) -> list[Match]:
         """The customers whose histories are closest to this one's, by cosine."""
         return similar_customers(self._visit(customer), customer, positive("k", k))
 

@@ -15,6 +15,7 @@ from basket_spark.kernels.arrays import unnest
 from basket_spark.kernels.word_index import index_words
 from basket_spark.kernels.word_search import nearest
 from basket_spark.options.declare import REQUIRED, Options, option
+from basket_spark.options.training import TrainOptions
 from basket_spark.recommend.words import STOP_WORDS, Counts, count_words, product_words
 from basket_spark.tables.model import NEIGHBORS
 
@@ -43,7 +44,7 @@ def similar_by_text(
     *,
     item_col: str,
     text_cols: str | Sequence[str],
-    k: int = 20,
+    k: int = TrainOptions.similar,
     stop_words: Collection[str] | None = STOP_WORDS,
 ) -> DataFrame:
     """Each product's `k` closest by text, as `neighbors` rows of kind `similar`.

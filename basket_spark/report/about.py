@@ -10,7 +10,7 @@ import re
 from pathlib import PurePosixPath
 from typing import Any
 
-from basket_spark.inputs.names import candidates, fold
+from basket_spark.inputs.names import CUSTOMER, ID, candidates, fold
 from basket_spark.options.declare import flag
 from basket_spark.report.results import Mined, Results
 from basket_spark.report.verdict import backtest
@@ -21,11 +21,12 @@ _HARMLESS = re.compile(
     r"|actions|action_weights|exclude_items|item_separator|delimiter|quotes|.*encoding"
 )
 _PERSONAL = re.compile(
-    r".*(mail|phone|mobile|card)(address|number|num|no|nr|id|hash)?|name|surname"
-    r"|.*(customer|cust|client|member|user|household|hshd|buyer|shopper|visitor|contact|loyalty)"
-    r"(pseudo|unique)?(id|no|nr|num|number|key|name|hash|token|uuid)"
+    r".*(mail|phone|mobile|card)(address|number|num|no|nr|id|hash|md5|sha\d*)?|name|surname|u?uid"
+    rf"|.*({CUSTOMER}|hshd|contact|loyalty|person|guest|subscriber|patient|account|device|cookie)"
+    rf"(pseudo|unique)?({ID}|name|hash|token)"
     r"|.*(full|first|last|billing|shipping)(name|address|street)"
 )
+_ADDRESS = re.compile(r"\S@\S+\.\w")
 _NOT_SHOWN = "set, but not shown"
 
 
@@ -42,16 +43,18 @@ def segment_names(mined: Mined) -> list[str]:
     """The segments' names or, where each is a customer, numbers in their place."""
     manifest, customers = mined.run.manifest, mined.pairs.customers
     settings, reading = manifest["settings"], manifest["reading"]
+    names = mined.segments.to_pylist()
     columns = {fold(name) for name in (settings.get("by"), reading.get("by")) if name}
     customer_columns = (settings.get("customer_col"), reading.get("customer"))
     if (
         columns & {fold(name) for name in customer_columns if name}
         or candidates("customer", list(columns))
         or any(map(_PERSONAL.fullmatch, columns))
+        or any(map(_ADDRESS.search, names))
         or (customers is not None and customers.max(initial=0) == 1)
     ):
-        return [f"Segment {number + 1}" for number in range(len(mined.segments))]
-    return mined.segments.to_pylist()
+        return [f"Segment {number + 1}" for number in range(len(names))]
+    return names
 
 
 def _run(manifest: Manifest) -> dict[str, Any]:

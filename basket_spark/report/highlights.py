@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from basket_spark.report.ranking import ranks
 from basket_spark.report.results import Mined, numbers
 
-BEST_SELLERS = 2500  # the most dots on the map; these items keep more of their partners
+DOTS = 2500  # the most dots on the map; these items keep more of their partners
 DEEPER = 10
 _LISTED_PAIRS = 2000
 _GRID_CELLS, _GRID_SIDE = 30_000, 24
@@ -33,7 +33,7 @@ def pair_depths(mined: Mined) -> tuple[np.ndarray, np.ndarray]:
     depth[across] = np.minimum(
         depth[across], ranks(pairs.one[across], pairs.llr[across], pairs.strong[across])
     )
-    depth[pairs.one < BEST_SELLERS] //= DEEPER
+    depth[pairs.one < DOTS] //= DEEPER
 
     rows = np.flatnonzero(pairs.one < pairs.other)
     back = np.flatnonzero(pairs.one > pairs.other)

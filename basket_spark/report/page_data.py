@@ -11,12 +11,12 @@ import pyarrow.compute as pc
 from basket_spark.report import about, highlights
 from basket_spark.report.changes import compare
 from basket_spark.report.results import STRONG, Mined, Results, numbers, places
+from basket_spark.tables.model import SOURCES
 
 # The most rows of each kind, before any cut for size.
 ROOM = {"items": 120_000, "pairs": 400_000, "rules": 50_000, "neighbors": 200_000}
 SEGMENTS, BUNDLES = 200, 4000
 _NEIGHBORS = {"together": 10, "similar": 5}
-_SOURCES = ["baskets", "borrowed", "text"]
 _NAME_LENGTH = 120
 _NONE = np.zeros(0, np.int64)
 
@@ -30,7 +30,7 @@ class PageData:
     def __init__(self, results: Results, previous: Mined | None = None) -> None:
         self._results, mined = results, results.mined
         self._fixed: dict[str, Any] = about.describe(results)
-        self._fixed |= {"strong": STRONG, "dots": highlights.BEST_SELLERS, "sources": _SOURCES}
+        self._fixed |= {"strong": STRONG, "dots": highlights.DOTS, "sources": SOURCES}
         trained = _NEIGHBORS if "train" in results.runs else {}
         self._neighbors = {kind: results.neighbors(kind, most) for kind, most in trained.items()}
         if mined:
@@ -71,7 +71,7 @@ class PageData:
                     shown.searchsorted(rows["product"]), None, len(shown)
                 ).tolist(),
                 "neighbor": shown.searchsorted(rows["neighbor"]).tolist(),
-                "source": places(rows["source"], pa.array(_SOURCES)).tolist(),
+                "source": places(rows["source"], pa.array(SOURCES)).tolist(),
             }
             for kind, rows in neighbors.items()
         }
@@ -136,7 +136,7 @@ class PageData:
         rows = rows[np.argsort(pairs.other[rows], kind="stable")]
         which = (
             f"in every sort order, at least the top {depth * highlights.DEEPER} partners of the "
-            f"{highlights.BEST_SELLERS:,} best-selling items and the top {depth} of the others"
+            f"{highlights.DOTS:,} best-selling items and the top {depth} of the others"
         )
         cut = len(rows) < np.count_nonzero(fit)
         _note(left_out, len(rows), len(fit), "pairs", which if cut else "all among its items")

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from basket_spark.errors import InputError
+from basket_spark.ids import places as id_places
 from basket_spark.report.ranking import ranks
 from basket_spark.storage.run_folder import RunFolder
 from basket_spark.storage.saved_run import SavedRun
@@ -27,11 +28,10 @@ def numbers(column: Column) -> np.ndarray:
 
 
 def places(values: Column, among: Column) -> np.ndarray:
-    """The place of each value among distinct others, or -1."""
+    """Like `ids.places`, for the ids of any two runs, wide enough to be combined into keys."""
     if values.type != among.type:  # one run read a typed source, and another read text
         values, among = values.cast(pa.string()), among.cast(pa.string())
-    found = pc.index_in(values, among).fill_null(-1)
-    return numbers(found).astype(np.int64)
+    return id_places(values, among).astype(np.int64)
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from basket_spark.storage.saved_run import SavedRun
+from basket_spark.tables.model import BASELINE
 
-_BASELINE = "best_sellers"
 # The task that the verdict is about is the first of these that was tested.
 _FINDS = {
     "cart": "found a cart's missing item",
@@ -29,7 +29,7 @@ def backtest(run: SavedRun) -> dict[str, Any] | None:
     rows = run.read("metrics").to_pylist()
     method = next(iter(run.manifest["models"]))  # the others are only there for comparison
     judged = [
-        row for row in rows if row["metric"] in ("hit_rate", "rmse") and row["method"] != _BASELINE
+        row for row in rows if row["metric"] in ("hit_rate", "rmse") and row["method"] != BASELINE
     ]
     if not judged:
         return None

@@ -6,8 +6,9 @@ import hashlib
 import math
 from typing import NamedTuple
 
+from basket_spark.measures import wilson
+
 MODEL, BEST_SELLERS = ARMS = ("model", "best_sellers")
-_Z = 1.959963984540054  # 95%, two-sided
 
 
 class Experiment(NamedTuple):
@@ -32,10 +33,7 @@ class Estimate(NamedTuple):
 
 def rate(buyers: int, visitors: int) -> Estimate:
     """The share of visitors who bought, with Wilson's score interval."""
-    share, widening = buyers / visitors, _Z**2 / visitors
-    middle = (share + widening / 2) / (1 + widening)
-    reach = _Z * math.sqrt((share * (1 - share) + widening / 4) / visitors) / (1 + widening)
-    return Estimate(share, max(0.0, middle - reach), min(1.0, middle + reach))
+    return Estimate(buyers / visitors, *map(float, wilson(buyers, visitors)))
 
 
 def difference(first: Estimate, second: Estimate) -> Estimate:

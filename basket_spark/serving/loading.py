@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from typing import Self
 
+from basket_spark.options.publish import is_redis
 from basket_spark.recommend import recommender
-from basket_spark.storage.redis_link import is_redis
 from basket_spark.storage.redis_source import RedisSource
 from basket_spark.storage.run_folder import RunFolder
 from basket_spark.storage.saved_model import read_model

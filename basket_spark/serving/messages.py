@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from basket_spark.options.serving import MAX_K
+from basket_spark.options.serving import KINDS, MAX_K, USUAL_K
 from basket_spark.recommend.filters import Filters
 from basket_spark.recommend.model import id_text
 
@@ -85,8 +85,8 @@ class Filtered(FromVisitor):
 class Recommendations(Filtered):
     """For an item, a cart, a visitor, or a visitor's cart."""
 
-    k: K = 10
-    kind: Literal["together", "similar"] = "together"
+    k: K = USUAL_K
+    kind: Literal[KINDS] = "together"  # type: ignore[valid-type]
     repeats: bool | None = Field(None, description="Allow items that the customer has had")
 
 
@@ -101,7 +101,7 @@ class Audience(Message):
     """The customers likely to want an item."""
 
     item: Name
-    k: K = 10
+    k: K = USUAL_K
     repeats: bool | None = Field(None, description="Include customers who have had the item")
 
 
@@ -114,7 +114,7 @@ class Customer(Message):
 class SimilarCustomers(Customer):
     """The customers most like one."""
 
-    k: K = 10
+    k: K = USUAL_K
 
 
 class Rating(Customer):

@@ -20,7 +20,7 @@ from basket_spark.storage.google import (
     library,
 )
 from basket_spark.storage.saved_run import SavedRun
-from basket_spark.tables import TABLES
+from basket_spark.tables import TABLES, tables_of
 
 _ROLES = "roles/bigquery.dataEditor on the dataset, and roles/bigquery.jobUser in its project"
 
@@ -56,7 +56,7 @@ class Dataset:
     def check(self, verbs: Iterable[str]) -> None:
         """Refuse now if a table that these verbs write belongs to someone else."""
         for verb in verbs:
-            for name in (table.name for table in TABLES.values() if table.verb == verb):
+            for name in tables_of(verb):
                 self._require_replaceable(name, [])
 
     def publish(self, runs: Sequence[SavedRun]) -> list[Published]:
@@ -82,7 +82,7 @@ class Dataset:
 
     def left_over(self, runs: Sequence[SavedRun]) -> list[str]:
         """Our tables in the dataset that an earlier run of the same verbs wrote, and these lack."""
-        lacking = (t.name for r in runs for t in TABLES.values() if t.verb == r.verb)
+        lacking = (name for run in runs for name in tables_of(run.verb))
         tables = (self._find(name) for name in lacking if not any(r.has(name) for r in runs))
         return [table.table_id for table in tables if table and not conflict(table, [])]
 

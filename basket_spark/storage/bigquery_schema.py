@@ -17,8 +17,6 @@ _TYPES = (
     (pa.types.is_integer, "INTEGER"),
     (pa.types.is_floating, "FLOAT"),
     (pa.types.is_boolean, "BOOLEAN"),
-    (pa.types.is_date, "DATE"),
-    (pa.types.is_timestamp, "TIMESTAMP"),
 )
 
 

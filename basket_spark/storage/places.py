@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import os
 import re
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
+from basket_spark.environment import submitted
 from basket_spark.errors import InputError
 from basket_spark.storage.files import Files, LocalFiles
 from basket_spark.storage.gcs import BucketFiles
@@ -21,11 +21,6 @@ def scheme_of(url: str) -> str:
     """`gs` for `gs://bucket/x`, and an empty string for a plain path."""
     found = re.match(r"([A-Za-z][\w+.-]+):/", url)
     return found[1].lower() if found else ""
-
-
-def submitted() -> bool:
-    """Whether spark-submit started this process."""
-    return "PYSPARK_GATEWAY_PORT" in os.environ
 
 
 def needs_spark(url: str) -> bool:

@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from basket_spark.errors import InputError, RunError
+from basket_spark.options.publish import is_redis, shown
 
 FORMAT = 1  # of everything under the prefix
 PASSWORD_VARIABLE = "BASKET_SPARK_REDIS_PASSWORD"
@@ -20,17 +21,6 @@ _FORM = (
     "Write it as redis://[user:password@]host:port/db, or rediss://... for TLS, and "
     f"percent-encode the password or put it in {PASSWORD_VARIABLE}."
 )
-
-
-def is_redis(source: object) -> bool:
-    """Whether this names a Redis server."""
-    return str(source).lower().startswith(("redis://", "rediss://", "unix://"))
-
-
-def shown(url: str) -> str:
-    """The URL without its user, password and options, even if it is malformed."""
-    scheme, _, rest = re.sub(r"[?&]\w*password=.*", "", url).partition("://")
-    return f"{scheme}://{rest.rpartition('@')[2].partition('?')[0]}"
 
 
 class Link:

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import orjson
 
 from basket_spark.errors import InputError
+from basket_spark.ids import customer_spellings
+from basket_spark.options.serving import ServeOptions
 from basket_spark.recommend.model import Event
 from basket_spark.storage.redis_link import FORMAT, Link
-from basket_spark.storage.redis_model import Version
-from basket_spark.storage.redis_publish import fingerprint, pointers
+from basket_spark.storage.redis_model import Version, fingerprint, pointers
 
 _DAY = 86_400
 _KEPT_SECONDS = {"customer": 90 * _DAY, "session": 30 * _DAY}  # after the last event
@@ -31,10 +32,13 @@ redis.call('HSET', KEYS[1], ARGV[3], known or ARGV[2])
 redis.call('SADD', KEYS[2], ARGV[1])
 return known or ARGV[2]
 """
-# KEYS[1]: the set of tests. ARGV: how a test's key begins, then a purchase's visitors.
-_CONVERT = """
+# A purchase that is sent again must not convert a visitor who has been exposed since.
+# KEYS: the set of tests, the visitor's events.
+# ARGV: how a test's key begins, the event, its time, then its visitors.
+_PURCHASE = """
+if redis.call('ZADD', KEYS[2], 'NX', ARGV[3], ARGV[2]) == 0 then return end
 for _, name in ipairs(redis.call('SMEMBERS', KEYS[1])) do
-  for place = 2, #ARGV do
+  for place = 4, #ARGV do
     local arm = redis.call('HGET', ARGV[1] .. name, ARGV[place])
     if arm then
       if arm:sub(-1) ~= '+' then redis.call('HSET', ARGV[1] .. name, ARGV[place], arm .. '+') end
@@ -105,7 +109,7 @@ def open_live(url: str) -> Live:
 class Live:
     """Each visitor's events are a sorted set by time, capped at `max_events`."""
 
-    def __init__(self, link: Link, max_events: int = 200) -> None:
+    def __init__(self, link: Link, max_events: int = ServeOptions.max_events) -> None:
         self.link, self._max_events = link, max_events
         self._tests, self._test_stem = link.key("experiments"), link.key("experiment", "")
 
@@ -116,9 +120,12 @@ class Live:
             batch = redis.pipeline().setnx(self.link.key("format"), FORMAT)
             for place, (names, action) in enumerate(events):
                 key = self.link.key("events", names[0])
-                batch.zadd(key, {orjson.dumps(tuple(action)): now + place * 1e-6}, nx=True)
+                event, moment = orjson.dumps(tuple(action)), now + place * 1e-6
                 if action.action == "purchase":
-                    batch.eval(_CONVERT, 1, self._tests, self._test_stem, *names)
+                    arguments = self._test_stem, event, moment, *names
+                    batch.eval(_PURCHASE, 2, self._tests, key, *arguments)
+                else:
+                    batch.zadd(key, {event: moment}, nx=True)
             for name in {names[0] for names, _ in events}:
                 key = self.link.key("events", name)
                 batch.zremrangebyrank(key, 0, -1 - self._max_events)
@@ -150,13 +157,14 @@ class Live:
 
     def forget(self, customer: str) -> bool:
         """Delete all that Redis holds of the customer. Returns whether there was anything."""
-        (name,) = visitors(customer, None)
+        spelt = customer_spellings(customer)
+        names = [name for one in spelt for name in visitors(one, None)]
         with self.link.talk() as redis:
-            redis.sadd(self.link.key("forgotten"), fingerprint(customer))  # first: see write_model
+            redis.sadd(self.link.key("forgotten"), *map(fingerprint, spelt))  # before erasing
             versions = [Version(self.link, version) for version in pointers(self.link) if version]
-            found = [version.erase(customer) for version in versions]
-            found += [redis.hdel(self._test_stem + test, name) for test in self.experiments()]
-            return any([*found, redis.delete(self.link.key("events", name))])
+            found = [version.erase(one) for version in versions for one in spelt]
+            found += [redis.hdel(self._test_stem + test, *names) for test in self.experiments()]
+            return any([*found, redis.delete(*(self.link.key("events", name) for name in names))])
 
     def all_events(self) -> Iterator[Logged]:
         """Every stored event. Events that arrive or are merged meanwhile may be left out."""

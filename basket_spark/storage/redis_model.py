@@ -6,20 +6,25 @@ same rows packed in a hash, where a whole cart is one command and there are no n
 
 from __future__ import annotations
 
+import hashlib
 import json
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from basket_spark.errors import RunError
-from basket_spark.recommend.model import BUYER, KINDS, LINK, OWNED, Id, Items, Rows, Settings
+from basket_spark.errors import InputError, RunError
+from basket_spark.options.serving import KINDS
+from basket_spark.recommend.model import BUYER, LINK, OWNED, Id, Items, Rows, Settings
 from basket_spark.storage.redis_link import Link
 
 # Every hash has this field, so that a deleted or evicted one is never taken for empty rows.
 PRESENT = ""
 NUMBER_BYTES = 4  # a stored history begins with the customer's number
+POINTERS = ("current", "previous", "publishing")
+VERSION = re.compile(r"\d{8}T\d{6}-[0-9a-f]{8}")
 _CACHED_BYTES = 256 << 20
 
 # KEYS[1]: the buyers hash. ARGV: an item's code, a customer's number, the size of a record.
@@ -126,6 +131,27 @@ class RedisModel(Version):
         if present is None:
             raise self.gone()
         return [row or b"" for row in rows]
+
+
+def pointers(link: Link) -> list[str | None]:
+    """The versions that the POINTERS name."""
+    with link.talk() as redis:
+        keys = [link.key(name) for name in POINTERS]
+        found, *values = redis.mget(link.key("format"), *keys)
+        link.require_format(found)
+        versions = [value and value.decode(errors="replace") for value in values]
+        named = [version for version in versions if version and VERSION.fullmatch(version)]
+        if found is None and redis.exists(*keys) > len(named):
+            raise InputError(
+                f"Keys under {link.prefix}: at {link.name} belong to something else. "
+                "Choose another prefix by adding ?prefix=NAME to the URL."
+            )
+    return versions
+
+
+def fingerprint(customer: str) -> bytes:
+    """What is kept of a deleted customer, so that no later publish brings them back."""
+    return hashlib.sha256(customer.encode()).hexdigest().encode()
 
 
 def owned(stored: bytes) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import re
 import secrets
@@ -17,18 +16,24 @@ import pyarrow as pa
 
 from basket_spark import terminal
 from basket_spark.errors import InputError, RunError
-from basket_spark.options.serving import RedisOptions
+from basket_spark.options.serving import KINDS, RedisOptions
 from basket_spark.recommend.memory import MemoryModel, Packed
-from basket_spark.recommend.model import KINDS, LINK
+from basket_spark.recommend.model import LINK
 from basket_spark.storage.redis_link import FORMAT, Link
-from basket_spark.storage.redis_model import NUMBER_BYTES, PRESENT, Version
+from basket_spark.storage.redis_model import (
+    NUMBER_BYTES,
+    POINTERS,
+    PRESENT,
+    VERSION,
+    Version,
+    fingerprint,
+    pointers,
+)
 from basket_spark.storage.run_folder import RunFolder
 from basket_spark.storage.saved_model import read_model
 
 Command = list[Any]
 
-POINTERS = ("current", "previous", "publishing")
-_VERSION = re.compile(r"\d{8}T\d{6}-[0-9a-f]{8}")
 _BATCH_ARGUMENTS = 4000  # Redis serves nobody else during a batch: keep it to a few milliseconds
 _HASH_BYTES = 256 << 10
 _BEST_SELLERS = 1000
@@ -90,27 +95,6 @@ def write_model(link: Link, model: MemoryModel) -> str:
             _run(link, _WITHDRAW, new.version)
             _clear_unused(link)
     return new.version
-
-
-def pointers(link: Link) -> list[str | None]:
-    """The versions that the POINTERS name."""
-    with link.talk() as redis:
-        keys = [link.key(name) for name in POINTERS]
-        found, *values = redis.mget(link.key("format"), *keys)
-        link.require_format(found)
-        versions = [value and value.decode(errors="replace") for value in values]
-        named = [version for version in versions if version and _VERSION.fullmatch(version)]
-        if found is None and redis.exists(*keys) > len(named):
-            raise InputError(
-                f"Keys under {link.prefix}: at {link.name} belong to something else. "
-                "Choose another prefix by adding ?prefix=NAME to the URL."
-            )
-    return versions
-
-
-def fingerprint(customer: str) -> bytes:
-    """What is kept of a deleted customer, so that no later publish brings them back."""
-    return hashlib.sha256(customer.encode()).hexdigest().encode()
 
 
 def _among(model: MemoryModel, fingerprints: set[bytes]) -> list[int]:
@@ -219,7 +203,7 @@ def _overtaken(link: Link) -> RunError:
 
 def _clear_unused(link: Link) -> None:
     """Delete the keys of every version that no pointer names, and no other key."""
-    ours = re.compile(f"{re.escape(link.key('v'))}:({_VERSION.pattern}):".encode())
+    ours = re.compile(f"{re.escape(link.key('v'))}:({VERSION.pattern}):".encode())
     with link.talk() as redis:
         cursor = None
         while cursor != 0:

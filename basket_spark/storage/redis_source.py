@@ -8,6 +8,8 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from basket_spark.errors import InputError, RunError
+from basket_spark.ids import customer_spellings
+from basket_spark.options.serving import ServeOptions
 from basket_spark.recommend.model import NO_HISTORY, Visit
 from basket_spark.storage.redis_link import Link
 from basket_spark.storage.redis_live import Live, visitors
@@ -31,7 +33,7 @@ class _Known(NamedTuple):
 class RedisSource:
     """Begins each request with one round trip, and a few more after a publish or stock change."""
 
-    def __init__(self, url: str, max_events: int = 200) -> None:
+    def __init__(self, url: str, max_events: int = ServeOptions.max_events) -> None:
         self.link = Link(url, _TIMEOUT)
         self.live = Live(self.link, max_events)
         self._marks = [self.link.key("current"), self.link.key("stock_version")]
@@ -45,7 +47,8 @@ class RedisSource:
     def visits(self, who: Sequence[tuple[str | None, str | None]]) -> list[Visit]:
         """Begin a request for each (customer, session), all with the same model."""
         known, names = self._known or self._refresh(), [visitors(*one) for one in who]
-        customers = [PRESENT, *(customer or PRESENT for customer, _ in who)]
+        spelt = [customer_spellings(customer) if customer else [] for customer, _ in who]
+        customers = [PRESENT, *chain(*spelt)]
         with self.link.talk() as redis:
             if not any(names):
                 known = known if redis.mget(self._marks) == known.marks else self._refresh()
@@ -60,6 +63,8 @@ class RedisSource:
                 present, *histories = redis.hmget(known.model.key("history"), customers)
         if present is None:
             raise known.model.gone()
+        found = dict(zip(customers[1:], histories, strict=True))
+        histories = [next(filter(None, map(found.get, own)), None) for own in spelt]
         return [
             known.stranger._replace(
                 history=owned(stored) if stored else NO_HISTORY,

@@ -5,12 +5,10 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
-
-import pyarrow as pa
 
 from basket_spark import terminal
 from basket_spark.errors import InputError, RunError
@@ -20,10 +18,10 @@ from basket_spark.storage.manifest import Manifest, new_run_id, read_manifest
 from basket_spark.storage.new_run import NewRun, Workspace, incomplete, require_own
 from basket_spark.storage.places import needs_spark, open_files
 from basket_spark.storage.saved_run import RunReplaced, SavedRun
-from basket_spark.tables import TABLES
+from basket_spark.tables import TABLES, tables_of
 
 if TYPE_CHECKING:
-    from pyspark.sql import DataFrame, SparkSession
+    from pyspark.sql import SparkSession
 
 T = TypeVar("T")
 
@@ -71,20 +69,6 @@ class RunFolder:
                 return read(self.run(verb))
         return read(self.run(verb))
 
-    def has(self, table: str) -> bool:
-        """Whether a complete run wrote this table."""
-        manifest = self.manifest(TABLES[table].verb) if table in TABLES else None
-        return manifest is not None and table in manifest["files"]
-
-    def read(self, table: str, columns: Sequence[str] | None = None) -> pa.Table:
-        """A whole table, or those of `columns` that it has."""
-        return self.consistently(TABLES[table].verb, lambda run: run.read(table, columns))
-
-    def frame(self, table: str) -> DataFrame:
-        """A table as a DataFrame of the folder's session."""
-        assert self._spark is not None
-        return self.files.read_frame(self._spark, self.run(TABLES[table].verb).paths(table))
-
     def check(self, verb: str, overwrite: bool) -> None:
         """Refuse now what `replace` would refuse later. Silent where only Spark could tell."""
         if self._spark is None and needs_spark(self.url):
@@ -98,9 +82,8 @@ class RunFolder:
                 "Pass --overwrite to replace them, or use another folder."
             )
         if not Workspace.all(self.files, verb):  # else files may be in passing; `replace` looks
-            tables = [table.name for table in TABLES.values() if table.verb == verb]
             try:
-                require_own(self.files, tables, manifest["files"] if manifest else {})
+                require_own(self.files, tables_of(verb), manifest["files"] if manifest else {})
             except InputError:
                 if not Workspace.all(self.files, verb) and self.manifest(verb) == manifest:
                     raise
@@ -121,26 +104,31 @@ class RunFolder:
                 if held():  # else the folder, and this workspace, are another job's to settle
                     workspace.settle()
 
-    def write_file(self, name: str, content: bytes) -> str:
-        """Write one file in one step, unless that would lose someone's work. Returns its URL.
+    def write_files(self, contents: Mapping[str, bytes]) -> None:
+        """Write each file in one step, or none of them if that would lose someone's work.
 
-        A hidden file beside it holds the digests of what was last written under this name.
+        A hidden file beside each holds the digests of what was last written under its name.
         """
-        record, digests = f".{name}.sha256", [hashlib.sha256(content).hexdigest()]
+        records = {name: self._record(name, content) for name, content in contents.items()}
+        with full_disk(self.url):
+            for name, content in contents.items():
+                self.files.write(f".{name}.sha256", records[name])
+                self.files.write(name, content)
+
+    def _record(self, name: str, content: bytes) -> bytes:
+        """The digests of the new content and of the old, which must be of our making."""
+        digests = [hashlib.sha256(content).hexdigest()]
         with suppress(FileNotFoundError):
             digests.append(hashlib.sha256(self.files.read(name)).hexdigest())
         known = digests[:1]
         with suppress(FileNotFoundError):
-            known += self.files.read(record).decode().split()
+            known += self.files.read(f".{name}.sha256").decode().split()
         if digests[-1] not in known:
             raise InputError(
                 f"{self.files.url(name)} was not written by basket-spark, or has been edited "
                 "since, so it will not be replaced. Rename it or move it away."
             )
-        with full_disk(self.url):
-            self.files.write(record, "\n".join(digests).encode())
-            self.files.write(name, content)
-        return self.files.url(name)
+        return "\n".join(digests).encode()
 
 
 @contextmanager

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import pyarrow.compute as pc
 
 from basket_spark.options.inputs import LineOptions
+from basket_spark.options.serving import KINDS
 from basket_spark.recommend.memory import MemoryModel
-from basket_spark.recommend.model import KINDS
 from basket_spark.storage.saved_run import SavedRun
 
 _READING = ("action_weights", "search_bonus", "merge_case")  # they hold for requests too

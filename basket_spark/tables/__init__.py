@@ -18,3 +18,8 @@ TABLES = {
         RECOMMENDATIONS,
     )
 }
+
+
+def tables_of(verb: str) -> list[str]:
+    """The names of the tables that the verb can write."""
+    return [table.name for table in TABLES.values() if table.verb == verb]

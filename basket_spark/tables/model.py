@@ -2,6 +2,9 @@
 
 from basket_spark.tables.schema import FLOAT, INT, TEXT, Column, Table
 
+SOURCES = ("baskets", "borrowed", "text")  # of the rows of `neighbors`
+BASELINE = "best_sellers"  # the method in `metrics` that the others are held against
+
 NEIGHBORS = Table(
     "neighbors",
     "train",

@@ -10,7 +10,6 @@ import pyarrow as pa
 
 TEXT, INT, FLOAT, BOOL = pa.string(), pa.int64(), pa.float64(), pa.bool_()
 TEXTS = pa.list_(TEXT)
-TIME = pa.timestamp("us", tz="UTC")
 
 
 class Column(NamedTuple):

@@ -217,7 +217,7 @@ def test_missing_rights_name_the_roles(command, disk, dataset, between):
     [
         ("publish RUN --to bq://shop.absent", "bq mk --dataset"),
         ("publish RUN --to bq://shop", "bq://project.dataset"),
-        ("publish RUN --to https://me:secret@example", "not 'example'"),
+        ("publish RUN --to https://me:secret@example", "not 'https://example'"),
         ("publish RUN", "Say where"),
         ("publish RUN --to bq://shop.absent --rollback", "is for Redis"),
         ("publish RUN/items --to bq://shop.absent", "no complete run"),

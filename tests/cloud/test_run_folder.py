@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from basket_spark.blocks import Blocks, Output
 from basket_spark.errors import InputError, RunError
 from basket_spark.storage import lease
 from basket_spark.storage.run_folder import RunFolder
@@ -43,9 +44,9 @@ def test_a_verb_replaces_its_own_tables_and_no_others(folder):
     second = save(folder, 2, SECOND)
 
     assert contents(folder) == expected(2, SECOND)
-    assert folder.read("neighbors")["count"].to_pylist() == [3, 3, 3]
+    assert folder.run("train").read("neighbors")["count"].to_pylist() == [3, 3, 3]
     assert folder.manifest("mine") == second and second["run_id"] != first["run_id"]
-    assert second["rows"] == dict.fromkeys(SECOND, 2) and not folder.has("rules")
+    assert second["rows"] == dict.fromkeys(SECOND, 2) and not folder.run("mine").has("rules")
     names = ["items/", "itemsets/", "mine.json", "neighbors/", "pairs/", "train.json"]
     assert folder.files.names() == names
 
@@ -54,13 +55,18 @@ def test_spark_writes_tables_from_several_threads_and_reads_them_back(folder, sp
     folder = RunFolder(folder.url, spark)
     rows = spark.range(0, 100, 1, 3).selectExpr("id as count", "array(string(id)) as items")
     with folder.replace("mine", overwrite=False) as run, ThreadPoolExecutor() as pool:
-        list(pool.map(run.write, ["itemsets", "rules"], [rows, rows.where("count < 0")]))
+        schema = pa.schema({"count": pa.int64(), "items": pa.list_(pa.string())})
+        outputs = [Output([Blocks.scan(some)], schema) for some in (rows, rows.where("count < 0"))]
+        list(pool.map(run.write, ["itemsets", "rules"], outputs))
         assert run.commit({})["rows"] == {"itemsets": 100, "rules": 0}
 
-    assert sorted(folder.read("itemsets", ["count"])["count"].to_pylist()) == list(range(100))
+    assert sorted(folder.run("mine").read("itemsets", ["count"])["count"].to_pylist()) == list(
+        range(100)
+    )
     assert sum(map(len, folder.run("mine").batches("itemsets", rows=7))) == 100
-    assert folder.read("rules").column_names == ["count", "items"]
-    assert sorted(folder.frame("itemsets").collect()) == sorted(rows.collect())
+    assert folder.run("mine").read("rules").column_names == ["count", "items"]
+    again = folder.files.read_frame(spark, folder.run("mine").paths("itemsets"))
+    assert sorted(again.collect()) == sorted(rows.collect())
     assert folder.files.names("itemsets") == folder.manifest("mine")["files"]["itemsets"]
 
 
@@ -96,15 +102,15 @@ def test_files_of_others_are_never_lost(folder):
     assert files.read("orders.parquet") == b"an input"
 
 
-def test_a_single_file_replaces_only_what_was_written_here(folder):
-    folder.write_file("report.html", b"one")
-    folder.write_file("report.html", b"two")
+def test_single_files_replace_only_what_was_written_here_and_all_or_none(folder):
+    folder.write_files({"report.html": b"one"})
+    folder.write_files({"report.html": b"two"})
     assert folder.files.read("report.html") == b"two"
     for name in ("report.html", "notes.html"):
         folder.files.write(name, b"edited")
         with pytest.raises(InputError, match="will not be replaced"):
-            folder.write_file(name, b"three")
-        assert folder.files.read(name) == b"edited"
+            folder.write_files({"first.csv": b"three", name: b"three"})
+        assert folder.files.read(name) == b"edited" and "first.csv" not in folder.files.names()
 
 
 def test_a_second_writer_is_turned_away_but_another_verb_is_not(folder):
@@ -113,7 +119,7 @@ def test_a_second_writer_is_turned_away_but_another_verb_is_not(folder):
         with pytest.raises(RunError, match=r"Another job \(process \d+ on .*changed nothing"):
             save(folder, 2)
         with pytest.raises(InputError, match="still being written"):
-            folder.read("items")
+            folder.run("mine").read("items")
         save(folder, 3, ["neighbors"], "train")
         run.commit({})
     assert contents(folder) == expected(1, ["items"])
@@ -154,7 +160,7 @@ def test_a_file_that_arrives_during_the_run_is_kept(disk):
 
 def test_a_newer_format_is_neither_read_nor_replaced(disk):
     disk.files.write("mine.json", json.dumps(save(disk, 1) | {"format_version": 2}).encode())
-    for use in (lambda: disk.read("items"), lambda: save(disk, 2)):
+    for use in (lambda: disk.run("mine").read("items"), lambda: save(disk, 2)):
         with pytest.raises(InputError, match=r"format version 2.*Upgrade"):
             use()
 
@@ -165,7 +171,7 @@ def test_lost_and_cut_files_are_named_and_a_new_run_mends_them(disk, tmp_path):
     (tmp_path / "pairs" / files["pairs"][0]).write_bytes(b"PAR1")
     for table, fault in (("items", "is missing"), ("pairs", "is not whole")):
         with pytest.raises(InputError, match=f"{files[table][0]} {fault}"):
-            disk.read(table)
+            disk.run("mine").read(table)
     save(disk, 2)
     assert pq.read_table(tmp_path / "pairs")["count"].to_pylist() == [2, 2]
 

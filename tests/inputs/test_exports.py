@@ -1,5 +1,6 @@
 """Exports of shops and tills give the right baskets, or a refusal whose flags then do."""
 
+import bz2
 import random
 import zipfile
 from datetime import datetime
@@ -148,3 +149,16 @@ def test_an_opendocument_sheet_is_read(read, tmp_path):
         book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
         book.writestr("content.xml", f'<table:table table:name="Lines">{rows}</table:table>')
     assert read(tmp_path / "sales.ods").baskets == [["007", "tea"]]
+
+
+def test_a_glob_and_a_folder_pass_over_the_same_files(read, tmp_path):
+    for name in ("licensed_goods.csv", "2024/a.csv", "_temporary/b.csv", "LICENSE.csv"):
+        (tmp_path / "_d" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "_d" / name).write_text(f"order,sku\n{name},{name}\n")
+    for path in ("_d", "_d/**/*.csv"):
+        assert read(tmp_path / path).baskets == [["2024/a.csv"], ["licensed_goods.csv"]]
+
+
+@pytest.mark.parametrize("level", [1, 9])
+def test_bzip2_is_known_at_any_level(read, level):
+    assert read(bz2.compress(b"order,sku\n1,a\n1,b\n", level)).baskets == [["a", "b"]]

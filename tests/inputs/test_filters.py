@@ -182,3 +182,36 @@ def test_ratings_are_weights_and_a_history_can_be_cut_by_time(read):
     assert weights(read(ratings, Needs(weights=True))) == {"a": 4.5, "b": 1}
     found = read(EVENTS, Needs(weights=True, moments=True))
     assert found.baskets == [["a"], ["a", "b"], ["c"]]
+
+
+def test_excluded_items_and_levels_leave_the_catalogue_too(read, tmp_path):
+    assert set(read(ORDERS, exclude_items="post", merge_case=True).catalog) == {"85099B", "tea"}
+    (tmp_path / "items.csv").write_text("sku,name,kind\ntea,Tea,drink\nPOST,Stamp,fee\nx,X,toy\n")
+    levels = read(ORDERS, catalog=tmp_path / "items.csv", level="kind", exclude_items="fee,x")
+    assert set(levels.catalog) == {"drink"}
+
+
+def test_a_history_is_measured_whole_though_it_is_read_by_moments(read):
+    ratings = "user,item,rating,timestamp\n" + "".join(
+        f"{user},{item},4,2024-01-0{day} 10:00\n"
+        for user, items in (("ann", "abc"), ("bob", "aba"))
+        for day, item in enumerate(items, 1)
+    )
+    found = read(ratings, Needs(customer=True, time=True, moments=True), max_basket_size=2)
+    assert [row["customer"] for row in found.rows] == ["bob"] * 3
+    assert found.ledger["dropped"] == {"in a basket above --max-basket-size": 3}
+
+
+def test_a_weight_for_one_ignored_action_leaves_the_others_ignored(read):
+    log = "session,item,action\n1,a,impression\n1,b,refund\n1,c,purchase\n"
+    found = read(log, Needs(weights=True), action_weights="impression=0.25")
+    assert dict(zip(*(found.rows[0][name] for name in ("items", "weights")), strict=True)) == {
+        "a": 0.25,
+        "c": 5,
+    }
+
+
+def test_a_catalogue_has_its_own_quotes(read, tmp_path):
+    (tmp_path / "items.csv").write_text('sku,name\ntea,"Best" tea\nPOST,"Stamp\n')
+    found = read(ORDERS, catalog=tmp_path / "items.csv", catalog_quotes="none")
+    assert found.catalog["tea"]["name"] == '"Best" tea'

@@ -211,6 +211,7 @@ def test_run_reads_once_for_all_steps(cli, orders, tmp_path):
         ("steps = ['mine', 'serve']", "Unknown step 'serve'"),
         ("steps = ['mine', 'publish']", "needs a target"),
         ("steps = ['report']", "at least one of"),
+        ("rollback = true", "Unknown setting 'rollback'"),
         ("[mining]", "Unknown table [mining]"),
         ("k = 5\n[train]\nk = 6", "sets 'k' twice"),
         ("min_count = 'two'", "takes a whole number"),
@@ -223,3 +224,29 @@ def test_run_refuses_wrong_settings(command, tmp_path, content, message):
     done = command("run", settings)
     assert done.code == 2
     assert message in done.err
+
+
+def test_run_mines_the_lines_that_mine_would_and_publishes_only_as_a_step(cli, tmp_path):
+    lines, settings, out = tmp_path / "lines.csv", tmp_path / "run.toml", tmp_path / "out"
+    lines.write_text("order_id,date,sku\nA-1,2024-01-05,a\nA-1,2024-01-05,b\nB-2,soon,a\n")
+    settings.write_text(
+        f"steps = ['mine', 'train']\ninput = '{lines}'\nout = '{out}'\nskip_malformed = true\n"
+        f"min_count = 1\n[publish]\nto = 'unix://{tmp_path}/none.sock'\n"
+    )
+    done = cli("run", settings)
+    assert done.code == 0, done.err
+    mined, trained = (json.loads((out / f"{verb}.json").read_text()) for verb in ("mine", "train"))
+    assert (mined["ledger"]["used"], trained["ledger"]["used"]) == (3, 2)
+
+
+def test_items_that_the_catalogue_lacks_are_noted_though_the_lines_name_them(cli, tmp_path):
+    (tmp_path / "lines.csv").write_text("order,sku,description\n1,a,Ale\n1,b,Bun\n")
+    (tmp_path / "items.csv").write_text("sku,category\na,drink\n")
+    done = cli("describe", tmp_path / "lines.csv", "--catalog", tmp_path / "items.csv")
+    assert "1 items are not in the catalogue, such as b" in done.out
+
+
+@pytest.mark.parametrize("url", ["redis://localhost:port", "redis:/host?password=se@cret"])
+def test_a_wrong_redis_url_is_refused_before_training(command, orders, tmp_path, url):
+    done = command("train", orders, "--out", tmp_path / "out", "--to", url)
+    assert done.code == 2 and "Reading the input" not in done.err and "cret" not in done.err

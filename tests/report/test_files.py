@@ -151,6 +151,7 @@ def test_segments_with_one_customer_each_lose_their_names(shop_input, stores, tm
 def test_segments_lose_their_names_if_their_column_names_a_person(stores):
     mined = Results(RunFolder(stores)).mined
     personal = ["Customer", "E-mail", "Billing Name", "loyalty_card_no", "user_pseudo_id"]
+    personal += ["uid", "person_id", "guest_id", "subscriber_id", "email_md5"]
     for column in [*personal, "store_name", "customer_type", "card_type"]:
         mined.run.manifest["settings"]["by"] = column
         assert ("north" in segment_names(mined)) == (column not in personal), column

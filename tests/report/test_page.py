@@ -293,7 +293,7 @@ def test_a_run_too_large_keeps_the_top_of_every_order_and_says_so(
     visit, groceries, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(page_data, "ROOM", page_data.ROOM | {"pairs": 1500})
-    monkeypatch.setattr(highlights, "BEST_SELLERS", 5)
+    monkeypatch.setattr(highlights, "DOTS", 5)
     run("report", out := shutil.copytree(groceries, tmp_path / "run"))
     page = visit(out)
     search(page, "flour")

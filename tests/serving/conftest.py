@@ -9,11 +9,11 @@ import pytest
 from starlette.testclient import TestClient
 
 from basket_spark import Recommender
+from basket_spark.options.publish import is_redis
 from basket_spark.options.serving import RedisOptions
 from basket_spark.serving.access import Access
 from basket_spark.serving.app import create_app
 from basket_spark.serving.routes import Service
-from basket_spark.storage.redis_link import is_redis
 from basket_spark.storage.redis_publish import publish
 from basket_spark.storage.run_folder import RunFolder
 from scripts.benchmarks.servers import RedisServer

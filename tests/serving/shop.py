@@ -5,6 +5,8 @@ import time
 import numpy as np
 import pyarrow as pa
 
+from basket_spark import Recommender
+from basket_spark.recommend.memory import MemoryModel
 from basket_spark.storage.run_folder import RunFolder
 from basket_spark.tables.model import HISTORY, NEIGHBORS
 
@@ -104,6 +106,11 @@ def random_shop(seed, items=40, links=8, customers=12):
         for item in random.choice(items, random.integers(1, 9), replace=False)
     ]
     return tables(sorted(rows, key=lambda row: (-row[2], row[0])), pairs, history)
+
+
+def recommender(neighbors, popular, history=None, model=None):
+    """A recommender over a model's tables."""
+    return Recommender(MemoryModel(neighbors, popular, history, model))
 
 
 def save(path, model, **facts):

@@ -11,7 +11,7 @@ from basket_spark import Recommender
 from basket_spark.serving.experiment import Experiment, difference, rate
 from basket_spark.storage import redis_publish
 from basket_spark.storage.redis_live import open_live
-from tests.serving.shop import ODD, grocery, names, random_shop, save
+from tests.serving.shop import ODD, grocery, names, random_shop, save, tables
 
 LIST = "/v1/recommendations"
 
@@ -231,3 +231,32 @@ def test_a_conversion_test_counts_each_visitor_once_and_only_later_purchases(
     assert lines[3][:4] == ["best_sellers", str(held), "0", "0.00%"]
     assert "better" in lines[4]
     assert "It has: june" in command("conversions", published, "--experiment", "july").err
+
+
+def test_a_resent_purchase_from_before_the_test_is_no_conversion(api, published):
+    client = api(published, experiment=Experiment("june", 0))
+    purchase = {"session": "s", "item": "milk", "action": "purchase", "id": "1"}
+    send(client, **purchase)
+    client.get(f"{LIST}?item=flour&session=s")
+    send(client, **purchase)
+    assert open_live(published).outcomes("june") == {("model", False): 1}
+
+
+@pytest.mark.parametrize(
+    ("trained", "asked"), [("17850.0", 17850), ("17850", "17850.0"), ("A 1", "Ａ\u00a01")]
+)
+def test_an_id_is_found_and_forgotten_as_the_shop_spells_it(
+    command, redis, tmp_path, trained, asked
+):
+    links = [("a", "together", "B X", 1.0, "baskets")]
+    model = tables([("z", None, 9), ("a", None, 2), ("B X", None, 1)], links, [(trained, "a", 1.0)])
+    assert command("publish", save(tmp_path, model), "--to", redis.url).code == 0
+    for source in (tmp_path, redis.url):
+        shop = Recommender.load(source)
+        assert names(shop.for_customer(asked, 1, repeats=False)) == ["B X"]
+        assert names(shop.for_item("ａ", 1)) == ["B X"]
+        assert names(shop.for_item("a", 1, block=["B\u00a0X"])) == ["z"]
+        assert shop.similar_customers(asked) == []
+    assert "Deleted" in command("forget", redis.url, "--customer", asked).out
+    assert command("publish", tmp_path, "--to", redis.url, "--force").code == 0
+    assert names(shop.for_customer(trained, 1, repeats=False)) == ["z"]

@@ -134,7 +134,10 @@ def test_all_writes_what_the_recommender_tells_each_customer(cli, tmp_path):
         for customer in range(50)
         for rank, r in enumerate(store.for_customer(customer, 5, per_category=2, repeats=False), 1)
     ]
-    rows = [tuple(row.values()) for row in RunFolder(out).read("recommendations").to_pylist()]
+    rows = [
+        tuple(row.values())
+        for row in RunFolder(out).run("recommend").read("recommendations").to_pylist()
+    ]
     assert len(rows) == 250 and sorted(rows) == sorted(expected)
     assert "--overwrite" in cli("recommend", out, "--all").err
 

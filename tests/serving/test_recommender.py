@@ -13,12 +13,12 @@ from hypothesis import strategies as st
 from sklearn.metrics.pairwise import cosine_similarity
 
 from basket_spark import InputError, Recommender
-from tests.serving.shop import grocery, names, random_shop, save, tables
+from tests.serving.shop import grocery, names, random_shop, recommender, save, tables
 
 
 @pytest.fixture(scope="module")
 def store():
-    return Recommender.from_tables(**grocery())
+    return recommender(**grocery())
 
 
 @pytest.mark.core
@@ -87,7 +87,7 @@ def test_ids_are_trimmed_and_normalised_and_007_is_not_7(store):
 
 def test_integer_ids_keep_their_type_however_they_are_asked_for():
     model = random_shop(1)
-    store, item = Recommender.from_tables(**model), model["neighbors"]["item"][0].as_py()
+    store, item = recommender(**model), model["neighbors"]["item"][0].as_py()
     found = store.for_cart([item], customer=3)
     for spelling in (str(item), np.int64(item), float(item)):
         assert store.for_cart([spelling], customer="3") == found
@@ -120,7 +120,7 @@ def test_a_model_that_merged_letter_case_finds_ids_in_any_case(store, tmp_path):
 
 def test_unknown_candidates_come_back_in_the_type_of_the_models_ids(store):
     given = ["123456", 123456, "0123456", 10**20, " "]
-    numbered = Recommender.from_tables(**random_shop(1))
+    numbered = recommender(**random_shop(1))
     assert names(numbered.rerank(given)) == [123456, "0123456", str(10**20)]
     assert names(store.rerank(given)) == ["123456", "0123456", str(10**20)]
 
@@ -166,7 +166,7 @@ def test_similar_customers_have_the_cosines_of_scikit_learn():
     matrix = model["history"].to_pandas().pivot(index="customer", columns="item").fillna(0)
     cosines = cosine_similarity(matrix)[4]
     expected = {other: value for other, value in enumerate(cosines) if value and other != 4}
-    found = Recommender.from_tables(**model).similar_customers(4, 99)
+    found = recommender(**model).similar_customers(4, 99)
     assert len(expected) > 2
     assert {match.customer: match.score for match in found} == pytest.approx(expected)
     assert [match.score for match in found] == sorted((m.score for m in found), reverse=True)
@@ -178,7 +178,7 @@ def test_a_predicted_rating_follows_the_customers_rating_of_a_neighbor():
         [("a", "x", 2), ("b", "x", 1)], [("b", "together", "a", 1.0, "baskets")], history
     )
     model["popular"] = model["popular"].append_column("mean_rating", pa.array([3.0, 3.5]))
-    predict = Recommender.from_tables(**model).predict_rating
+    predict = recommender(**model).predict_rating
     assert 1 <= predict("foe", "b") < predict("stranger", "b") == 3.5 < predict("fan", "b") <= 5
 
 
@@ -186,7 +186,7 @@ def test_a_predicted_rating_follows_the_customers_rating_of_a_neighbor():
 @given(st.integers(0, 20), st.data())
 def test_filters_give_what_filtering_the_whole_ranking_gives(seed, data):
     model = random_shop(seed)
-    store = Recommender.from_tables(**model)
+    store = recommender(**model)
     category = dict(
         zip(*model["popular"].select(["item", "category"]).to_pydict().values(), strict=True)
     )
@@ -220,7 +220,7 @@ def test_without_popularity_a_cart_ranks_by_the_sum_of_its_rows(seed):
     for row in sorted(model["neighbors"].to_pylist(), key=lambda row: row["item"]):
         if row["item"] in cart and row["kind"] == "together" and row["neighbor"] not in cart:
             sums[row["neighbor"]] += row["score"]
-    found = Recommender.from_tables(**model).for_cart(cart[::-1], len(sums))
+    found = recommender(**model).for_cart(cart[::-1], len(sums))
     scale = found[0].score / max(sums.values())
     assert {r.item: r.score / scale for r in found} == pytest.approx(sums)
     assert found == sorted(found, key=lambda result: (-result.score, result.item))
@@ -229,8 +229,8 @@ def test_without_popularity_a_cart_ranks_by_the_sum_of_its_rows(seed):
 def test_row_order_and_pickling_change_nothing():
     model, random = random_shop(3), np.random.default_rng(0)
     shuffled = {n: t.take(random.permutation(len(t))) for n, t in model.items() if n != "model"}
-    first = Recommender.from_tables(**model)
-    second = pickle.loads(pickle.dumps(Recommender.from_tables(**shuffled)))
+    first = recommender(**model)
+    second = pickle.loads(pickle.dumps(recommender(**shuffled)))
     for item in model["popular"]["item"].to_pylist():
         assert first.for_item(item) == second.for_item(item)
         assert first.for_cart([item], customer=item % 12) == second.for_cart(

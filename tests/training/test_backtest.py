@@ -13,6 +13,7 @@ from basket_spark.options.training import EvaluateOptions, TrainOptions
 from basket_spark.recommend.backtest.cases import Case
 from basket_spark.recommend.backtest.metrics import estimates, metric_rows
 from basket_spark.recommend.backtest.trial import trial
+from basket_spark.recommend.memory import MemoryModel
 from basket_spark.recommend.training.corpus import Corpus
 from basket_spark.recommend.training.fit import Trainer, together_links
 
@@ -77,7 +78,7 @@ def test_shards_with_only_the_links_they_need_answer_as_the_whole_model_does(sho
                 [row.asDict() for row in trainer.neighbors(options).frame().collect()]
             )
             history = pa.concat_tables(trainer.history[0].collect())
-            whole = Recommender.from_tables(neighbors, trainer.popular, history)
+            whole = Recommender(MemoryModel(neighbors, trainer.popular, history))
     baskets.release()
     assert 0.1 < examiner.needed.mean() < 0.9
     assert answers == [

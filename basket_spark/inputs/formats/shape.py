@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 from itertools import dropwhile, pairwise, zip_longest
 
 from basket_spark.errors import InputError
+from basket_spark.ids import tidy
 from basket_spark.inputs import names
-from basket_spark.inputs.values import tidy
+from basket_spark.inputs.values import NO, YES
 from basket_spark.options.inputs import InputOptions
 
 ITEMS = "items"  # the column that holds the rest of a basket's row
@@ -18,7 +19,7 @@ Rows = Sequence[Sequence[str]]
 
 _TITLE_ROWS = 50
 _ENOUGH_ROWS = 20  # for a pattern not to be chance
-_FLAGS = {"", "0", "1", "0.0", "1.0", "true", "false", "t", "f", "y", "n", "yes", "no", "?", "x"}
+_FLAGS = {"", "1", "1.0", *NO, *YES}
 _TOTALS_ROW = re.compile(rf"\n[^\w\n]*(?:{'|'.join(names.TOTALS)})(?:[^\w\n]+\d+)+\W*\Z")
 
 

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from basket_spark.measures import Z_95
 from basket_spark.recommend.backtest.cases import TASKS, Case
-
-_Z = NormalDist().inv_cdf(0.975)
 
 
 class Estimate(NamedTuple):
@@ -91,4 +89,4 @@ def _margin(pulls: np.ndarray, clusters: Any) -> float:
     Four imagined cases that each miss the mean by 1 keep a handful of real ones from looking sure.
     """
     misses = np.bincount(clusters, pulls - pulls.mean())
-    return _Z * float(np.sqrt(np.sum(misses**2) + 4)) / len(pulls)
+    return Z_95 * float(np.sqrt(np.sum(misses**2) + 4)) / len(pulls)

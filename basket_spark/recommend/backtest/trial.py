@@ -24,9 +24,7 @@ from basket_spark.recommend.backtest.split import Split, hold_out
 from basket_spark.recommend.training.corpus import Corpus
 from basket_spark.recommend.training.fit import Trainer, together_links
 from basket_spark.recommend.training.weighting import settled
-from basket_spark.tables.model import METRICS
-
-BASELINE = "best_sellers"
+from basket_spark.tables.model import BASELINE, METRICS
 
 
 @dataclass(frozen=True)

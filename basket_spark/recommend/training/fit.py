@@ -23,7 +23,7 @@ from basket_spark.recommend.training.partners import Search
 from basket_spark.recommend.training.ridge import CANDIDATES, ridge_links
 from basket_spark.recommend.training.timeline import time_text
 from basket_spark.recommend.training.weighting import Weighting, settled
-from basket_spark.tables.model import HISTORY
+from basket_spark.tables.model import HISTORY, SOURCES
 
 _REPEAT_SHARE = 0.01  # where fewer lines than this are repeats, customers do not buy again
 
@@ -60,7 +60,7 @@ class Trainer(ExitStack):
             together = self._kept(links["baskets"])[0]
             similar = self._kept(text_links(corpus, options.similar))[0]
             borrowed = borrowed_links(together, similar, corpus.ties, options.k)
-            links = {"baskets": together, "borrowed": borrowed, "text": similar}
+            links = dict(zip(SOURCES, (together, borrowed, similar), strict=True))
         return neighbors_output(links, corpus.vocabulary.labelled(catalog))
 
     @cached_property

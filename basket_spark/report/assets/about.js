@@ -22,7 +22,7 @@ function aboutView(root) {
   fill(root, el("div.stack",
     el("div.columns",
       el("section.card", { id: "left-out" }, el("h2", "What was left out"),
-        el("ul.notes", [...leftOut, DATA.neighbors.together && "Each list of trained neighbors is cut to its first few.", "The run's tables hold everything. The page holds no customer ids."].map((text) => text && el("li", text)))),
+        el("ul.notes", [...leftOut, DATA.neighbors.together && "Each list of trained neighbors is cut to its first few.", "The run's tables hold everything. Customers' histories are not in the page."].map((text) => text && el("li", text)))),
       el("section.card", el("h2", "Terms"), el("ul.notes", terms.map(([term, meaning]) => el("li", el("span.name", term), ". ", meaning, "."))))),
     el("div.columns.steps", DATA.runs.map(card))));
 }

@@ -1,6 +1,6 @@
 // Plotly, with the page's look and with tooltips that hold users' text as text.
 
-const COLORS = { ink: "#17262b", soft: "#56666c", grid: "#edf1f0", accent: "#0f766e", warm: "#c2531f", other: "#b3bfbe" };
+const COLORS = { ink: "#17262b", soft: "#56666c", grid: "#edf1f0", accent: "#0f766e", other: "#b3bfbe" };
 
 /** Plotly reads a few HTML tags in labels, so users' text is escaped for it. */
 const plotText = (text) => text.replace(/&/g, "&amp;").replace(/</g, "&lt;").replace(/>/g, "&gt;");
