@@ -26,6 +26,7 @@ def spark():
 
     with spark_session(SparkOptions(cores=2, memory=2)) as session:
         yield session
+        session.stop()
 
 
 @pytest.fixture(params=[True, False], ids=["in files", "as on a cluster"])

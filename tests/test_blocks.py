@@ -1,6 +1,7 @@
 """Blocks travel as files on one machine and through Spark on a cluster, with the same results."""
 
 import gc
+import importlib
 from pathlib import Path
 
 import pyarrow as pa
@@ -10,6 +11,7 @@ from pyspark import SparkFiles, TaskContext
 
 from basket_spark import InputError, frequent_itemsets, pair_stats, similar_items, to_baskets
 from basket_spark.blocks import Blocks, Output, collection, tally
+from basket_spark.kernels.rows import group_by
 from basket_spark.storage.run_folder import RunFolder
 from basket_spark.tables import TABLES
 from tests.cloud import samples
@@ -56,6 +58,15 @@ def test_tables_and_tallies_arrive_once_through_a_union_a_shuffle_and_a_cache(sp
     assert len(depots() - before) == either_way
     kept.release()
     assert not depots() - before
+
+
+@pytest.mark.core
+def test_a_kernel_in_a_task_is_the_workers_own_with_its_cache(spark):
+    def check(_):
+        own = importlib.import_module("basket_spark.kernels.rows").group_by
+        yield pa.table({"same": [group_by is own]})
+
+    assert Blocks.generate(spark, 1, check).collect()[0]["same"].to_pylist() == [True]
 
 
 def test_a_failed_job_leaves_no_files(spark):

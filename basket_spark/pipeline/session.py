@@ -40,11 +40,14 @@ _HUGE_PAGES = "glibc.malloc.hugetlb=1"  # kernels jump about large arrays; this 
 
 @contextmanager
 def spark_session(options: SparkOptions) -> Iterator[SparkSession]:
-    """A session, stopped afterwards unless it was running already."""
+    """The running session, the cluster's, which is stopped afterwards, or a new local one.
+
+    That one ends with the process, and clears up then. Stopping it would take a second longer.
+    """
     if running := SparkSession.getActiveSession():
         yield running
         return
-    if submitted() or connected():
+    if given := submitted() or connected():
         spark = SparkSession.builder.getOrCreate()
     else:
         with terminal.step("Starting Spark"):
@@ -55,8 +58,9 @@ def spark_session(options: SparkOptions) -> Iterator[SparkSession]:
     except (Py4JError, PySparkException) as error:
         raise RunError(_in_brief(error)) from error
     finally:
-        with suppress(Py4JError, ConnectionError):  # the JVM may be gone
-            spark.stop()
+        if given:
+            with suppress(Py4JError, ConnectionError):  # the JVM may be gone
+                spark.stop()
 
 
 def task_progress(spark: SparkSession) -> str:
