@@ -137,11 +137,7 @@ class Blocks:
             return self
         kept, _ = self._in_files()
         try:
-            if depot_bytes(kept.home) > _BYTES_IN_PLAN:
-                stored = kept._pack(None, None).localCheckpoint()
-                return Blocks(self.spark, lambda _: stored, _unpack, kept.partitions)
-            tables, parts = kept.collect(), kept.partitions or 1
-            return Blocks.generate(self.spark, parts, lambda part: tables[part::parts])
+            return kept.lasting()
         finally:
             kept.release()
 
@@ -229,6 +225,13 @@ class _Filed(Blocks):
 
     def release(self) -> None:
         remove_depot(self.home)
+
+    def lasting(self) -> Blocks:
+        if depot_bytes(self.home) > _BYTES_IN_PLAN:
+            stored = self._pack(None, None).localCheckpoint()
+            return Blocks(self.spark, lambda _: stored, _unpack, self.partitions)
+        tables, parts = self.collect(), len(self.files)
+        return Blocks.generate(self.spark, parts, lambda part: tables[part::parts])
 
     def collect(self) -> list[pa.Table]:
         return [address.load() for address in chain(*self.files)]

@@ -41,7 +41,9 @@ class Search:
 
     def at(self, rung: Rung) -> Itemsets:
         """The itemsets of one of the rungs, which take over the duty to `release`."""
-        kept = self._blocks.map(lambda b: b.filter(b["count"].to_numpy() >= rung.min_count))
+        kept = self._blocks
+        if rung.min_count > 1:
+            kept = kept.map(lambda block: block.filter(block["count"].to_numpy() >= rung.min_count))
         return Itemsets(kept, Vocabulary.by_id(self._items), rung.itemsets, (self._blocks,))
 
     def release(self) -> None:

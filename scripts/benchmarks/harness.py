@@ -67,18 +67,37 @@ def seconds(work: Callable[[], object], runs: int = 3) -> float:
 
 
 @contextmanager
-def peak_memory() -> Iterator[Callable[[], float]]:
+def through_spark(spark: SparkSession) -> Iterator[None]:
+    """Send all blocks through the JVM and use Spark's writer, as on a cluster."""
+    spark.conf.set("spark.basket.localFiles", "false")
+    try:
+        yield
+    finally:
+        spark.conf.unset("spark.basket.localFiles")
+
+
+def peak_memory() -> AbstractContextManager[Callable[[], float]]:
     """Watch this process and all its children; the callable gives their peak in GB (PSS)."""
+
+    def in_use() -> int:
+        total = 0
+        for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
+            with suppress(psutil.Error):
+                total += process.memory_full_info().pss
+        return total
+
+    return peak_gb(in_use)
+
+
+@contextmanager
+def peak_gb(measure: Callable[[], int]) -> Iterator[Callable[[], float]]:
+    """Measure some bytes twice a second; the callable gives the most so far."""
     peak, done = 0, threading.Event()
 
     def watch() -> None:
         nonlocal peak
         while not done.wait(0.5):
-            total = 0
-            for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
-                with suppress(psutil.Error):
-                    total += process.memory_full_info().pss
-            peak = max(peak, total)
+            peak = max(peak, measure())
 
     watcher = threading.Thread(target=watch)
     watcher.start()

@@ -19,6 +19,7 @@ from benchmarks.harness import (
     scratch,
     seconds,
     session,
+    through_spark,
     versus,
 )
 
@@ -61,6 +62,7 @@ def main(argv: Sequence[str]) -> None:
             warm_up = data.PUBLIC / "fimi" / "chess.dat"
             for _ in range(3):
                 ours(spark, warm_up, 2_500, out / "ours")
+                ours_in_python(spark, warm_up, 2_500, out / "python")
                 mining_peers.mllib(spark, warm_up, 2_500, out / "theirs")
             if "pairs" in cases:
                 _pairs(spark, out)
@@ -71,6 +73,7 @@ def main(argv: Sequence[str]) -> None:
                     "Itemsets",
                     "basket_spark",
                     "In Python",
+                    "Through Spark",
                     "MLlib",
                     "pyfim",
                     "rusket",
@@ -101,25 +104,30 @@ def ours(spark: SparkSession, source: Path, min_count: int, out: Path, pairs: bo
     baskets.release()
 
 
-def ours_in_python(spark: SparkSession, source: Path, min_count: int, out: Path) -> None:
+def ours_in_python(
+    spark: SparkSession, source: Path, min_count: int, out: Path, pairs: bool = False
+) -> None:
     """The same through the public functions, which pass DataFrames between them."""
-    from basket_spark import frequent_itemsets, to_baskets
+    from basket_spark import frequent_itemsets, pair_stats, to_baskets
 
     if source.suffix == ".parquet":
         lines = spark.read.parquet(str(source))
         baskets = to_baskets(lines, basket_col="basket_id", item_col="product_id")
     else:
         baskets = mining_peers.split_lines(spark, source)
-    itemsets = frequent_itemsets(baskets, min_count=min_count, max_length=None)
-    itemsets.write.parquet(str(out), mode="overwrite")
+    itemsets = frequent_itemsets(baskets, min_count=min_count, max_length=2 if pairs else None)
+    (pair_stats(itemsets) if pairs else itemsets).write.parquet(str(out), mode="overwrite")
 
 
 def _itemsets(spark: SparkSession, work: Work, out: Path) -> list[object]:
     source, count = work.source(), work.min_count
     time = seconds(lambda: ours(spark, source, count, out / "ours"), 5)
-    python = seconds(lambda: ours_in_python(spark, source, count, out / "python"))
+    python = seconds(lambda: ours_in_python(spark, source, count, out / "python"), 5)
     rows = require_equal(out / "ours", out / "python", "items, count")
-    cells = [f"{python:.2f} s"]
+    with through_spark(spark):
+        shuffled = seconds(lambda: ours(spark, source, count, out / "through"))
+    require_equal(out / "ours", out / "through", "items, count")
+    cells = [f"{python:.2f} s", f"{shuffled:.2f} s"]
     for name, peer in {
         "mllib": lambda path: mining_peers.mllib(spark, source, count, path),
         "pyfim": lambda path: mining_peers.pyfim(source, count, path),
@@ -143,18 +151,33 @@ def _pairs(spark: SparkSession, out: Path) -> None:
         work()
         work()
     time = seconds(work, 5)
+    python = seconds(lambda: ours_in_python(spark, source, 100, out / "python", pairs=True), 5)
+    with through_spark(spark):
+        shuffled = seconds(lambda: ours(spark, source, 100, out / "through", pairs=True))
     floor = seconds(lambda: mining_peers.read_and_write(spark, source, out / "ours", out / "floor"))
     duck = seconds(lambda: mining_peers.duckdb_pairs(source, 100, out / "duckdb.parquet"))
     sql = seconds(lambda: mining_peers.sql_pairs(spark, source, 100, out / "sql"))
-    for peer in ("duckdb.parquet", "sql"):
+    for peer in ("python", "through", "duckdb.parquet", "sql"):
         rows = require_equal(out / "ours", out / peer, "item_1, item_2, pair_count::bigint")
     print_table(
-        ["Pairs", "Rows", "basket_spark", "Memory", "Spark SQL", "DuckDB", "Spark's floor"],
+        [
+            "Pairs",
+            "Rows",
+            "basket_spark",
+            "In Python",
+            "Through Spark",
+            "Memory",
+            "Spark SQL",
+            "DuckDB",
+            "Spark's floor",
+        ],
         [
             [
                 "13M lines, count 100",
                 f"{rows:,}",
                 f"{time:.2f} s",
+                f"{python:.2f} s",
+                f"{shuffled:.2f} s",
                 f"{peak():.1f} GB",
                 versus(time, sql),
                 versus(time, duck),

@@ -20,6 +20,7 @@ from benchmarks.harness import (
     scratch,
     seconds,
     session,
+    through_spark,
     versus,
 )
 
@@ -59,6 +60,15 @@ def main(argv: Sequence[str]) -> None:
 def train(source: Path, out: Path, flags: list[str]) -> None:
     """The whole verb, in the running session."""
     run_verb("train", source, "--out", out, "--overwrite", *_COLUMNS, *flags)
+
+
+def in_python(spark: SparkSession, source: Path, out: Path) -> None:
+    """The same through the public functions, and Spark's writer."""
+    from basket_spark import similar_items, to_baskets
+
+    lines = spark.read.parquet(str(source))
+    baskets = to_baskets(lines, basket_col="basket_id", item_col="product_id", quantity_col="none")
+    similar_items(baskets, method="cosine", k=K).write.parquet(str(out), mode="overwrite")
 
 
 def self_join(spark: SparkSession, source: Path, out: Path) -> None:
@@ -112,19 +122,22 @@ def in_memory(
 def _cosine(spark: SparkSession, label: str, source: Path, out: Path) -> float:
     """Print the comparison, and return the self-join's time."""
     time = seconds(lambda: train(source, out / "ours", _COSINE), 5)
+    python = seconds(lambda: in_python(spark, source, out / "python"), 5)
+    with through_spark(spark):
+        shuffled = seconds(lambda: train(source, out / "through", _COSINE))
     peers = {
         "implicit": seconds(lambda: in_memory(by_implicit, source, out / "implicit")),
         "similaripy": seconds(lambda: in_memory(by_similaripy, source, out / "similaripy")),
         "Spark SQL": seconds(lambda: self_join(spark, source, out / "Spark SQL")),
     }
     ours = _scores(out / "ours" / "neighbors")
-    for name in peers:
+    for name in ("python", "through/neighbors", *peers):
         theirs = _scores(out / name)
         if not len(ours) or ours.shape != theirs.shape or not np.allclose(ours, theirs, 0, 1e-4):
             raise SystemExit(f"The scores of {name} differ from ours.")
-    cells = [versus(time, peer) for peer in peers.values()]
+    cells = [f"{python:.2f} s", f"{shuffled:.2f} s", *(versus(time, p) for p in peers.values())]
     print_table(
-        [f"Top {K} by cosine", "Rows", "basket_spark", *peers],
+        [f"Top {K} by cosine", "Rows", "basket_spark", "In Python", "Through Spark", *peers],
         [[label, f"{len(ours):,}", f"{time:.2f} s", *cells]],
     )
     return peers["Spark SQL"]

@@ -8,13 +8,24 @@ import subprocess
 import sys
 import uuid
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import psutil
 
 from benchmarks import data
-from benchmarks.harness import chosen, peak_memory, print_table, run_verb, scratch, seconds, session
+from benchmarks.harness import (
+    chosen,
+    peak_gb,
+    peak_memory,
+    print_table,
+    run_verb,
+    scratch,
+    seconds,
+    session,
+    through_spark,
+)
 from benchmarks.shops import SHAPES, Shop, order_lines
 
 if TYPE_CHECKING:
@@ -41,10 +52,13 @@ def main(argv: Sequence[str]) -> None:
                 print_table([*header, "Python: mine", "Python: train"], _shapes(spark, out))
             if "shards" in cases:
                 header = ["Work", "Shards", "Shuffled", "Largest task's input"]
-                print_table(header, _shards(spark))
+                with through_spark(spark):
+                    print_table(header, _shards(spark))
             if "growth" in cases:
-                header = ["Verb", "Lines", "Rows written", "Time", "Shuffled", "All processes"]
-                print_table([*header, "Python driver"], _growth(spark, sizes, out))
+                header = ["Verb", "Lines", "Rows written", "Time", "All processes", "Python driver"]
+                print_table([*header, "Scratch files", "Shuffled"], _growth(spark, sizes, out))
+                with through_spark(spark):
+                    print_table([*header, "Scratch files", "Shuffled"], _growth(spark, sizes, out))
 
 
 def _cost(spark: SparkSession, work: Callable[[], object]) -> Cost:
@@ -69,7 +83,11 @@ def _cost(spark: SparkSession, work: Callable[[], object]) -> Cost:
 def _growth(spark: SparkSession, sources: list[Path], out: Path) -> Iterator[list[object]]:
     for verb in ("mine", "train"):
         for source in sources:
-            with peak_memory() as peak:
+            with (
+                peak_memory() as peak,
+                peak_gb(_driver_bytes) as driver,
+                peak_gb(_depot_bytes) as disk,
+            ):
                 arguments = verb, source, "--out", out, "--overwrite"
                 cost = _cost(spark, lambda: run_verb(*arguments))  # noqa: B023
             manifest = json.loads((out / f"{verb}.json").read_text())
@@ -78,10 +96,21 @@ def _growth(spark: SparkSession, sources: list[Path], out: Path) -> Iterator[lis
                 f"{manifest['ledger']['read']:,}",
                 f"{sum(manifest['rows'].values()):,}",
                 f"{cost.seconds:.1f} s",
+                *(f"{most():.1f} GB" for most in (peak, driver, disk)),
                 f"{cost.shuffled_mb:,.0f} MB",
-                f"{peak():.1f} GB",
-                f"{psutil.Process().memory_info().rss / 1e9:.1f} GB",
             ]
+
+
+def _driver_bytes() -> int:
+    return psutil.Process().memory_info().rss
+
+
+def _depot_bytes() -> int:
+    from pyspark import SparkFiles
+
+    with suppress(FileNotFoundError):  # a job has just ended
+        return sum(file.stat().st_size for file in Path(SparkFiles.getRootDirectory()).glob("*/*"))
+    return 0
 
 
 def _shards(spark: SparkSession) -> Iterator[list[object]]:
