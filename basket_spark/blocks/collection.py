@@ -26,6 +26,7 @@ from basket_spark.blocks.depot import (
 from basket_spark.blocks.tasks import Batches, plain_errors, run_on, task_number
 
 if TYPE_CHECKING:
+    import numpy as np
     from pyspark.sql import DataFrame, Row, SparkSession
 
 Tables = Iterator[pa.Table]
@@ -163,6 +164,11 @@ class Blocks:
             partitions = math.ceil(partitions / _FAN_IN)
             blocks = blocks.exchange(partitions, _deal(partitions), lambda _, tables: once(tables))
         return next(once(iter(blocks.collect())), None)
+
+    def total(self) -> np.ndarray | None:
+        """The sum, row by row, of tables that have one column and one length."""
+        summed = self.reduce(lambda tables: pa.table({"sum": sum(t[0].to_numpy() for t in tables)}))
+        return None if summed is None else summed[0].to_numpy()
 
     def rows(self, schema: pa.Schema) -> DataFrame:
         """The tables, which have the columns of `schema`, as a lazy DataFrame."""

@@ -23,7 +23,7 @@ def kernel(function: F) -> F:
         copy = _plain_copy(loader, function.__module__)
         cached = copy is not None
         function.__code__ = function.__code__.replace(co_filename=copy or loader.archive)
-    compiled = numba.njit(cache=cached, nogil=True, error_model="numpy")(function)
+    compiled: Any = numba.njit(cache=cached, nogil=True, error_model="numpy")(function)
     # Numba would pickle the kernel's code for a task, and compile that again in every worker.
     compiled.__reduce_ex__ = lambda _: function.__name__
     return cast(F, compiled)

@@ -56,11 +56,8 @@ def count_buyers(baskets: Baskets, itemsets: Itemsets) -> Buyers:
         rows = rows_of(table.take(order))
         yield pa.table({"buyers": pair_buyers(*rows, customers[order], pair_offsets, partners)})
 
-    def add_up(tables: Tables) -> pa.Table:
-        return pa.table({"buyers": sum(table["buyers"].to_numpy() for table in tables)})
-
-    summed = baskets.blocks.exchange(shards, route, count).reduce(add_up) if len(keys) else None
-    return Buyers(keys, np.zeros_like(keys) if summed is None else summed["buyers"].to_numpy())
+    summed = baskets.blocks.exchange(shards, route, count).total() if len(keys) else None
+    return Buyers(keys, np.zeros_like(keys) if summed is None else summed)
 
 
 def _key(low: np.ndarray, high: np.ndarray) -> np.ndarray:

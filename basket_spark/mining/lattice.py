@@ -61,7 +61,7 @@ def with_subsets(itemsets: Itemsets, finish: Callable[[Shard], Iterable[pa.Table
         def owned_links() -> Iterator[Links]:
             index = index_rows(offsets, codes)
             for start in range(0, len(table), BATCH_ROWS):
-                superset, gap = positions(offsets, start, start + BATCH_ROWS)
+                superset, gap = values_of_rows(offsets, start, start + BATCH_ROWS)
                 rest = offsets[superset] + (gap == offsets[superset])
                 wanted = mine[rest] & (rest < offsets[superset + 1])
                 superset, gap = superset[wanted], gap[wanted]
@@ -75,7 +75,7 @@ def with_subsets(itemsets: Itemsets, finish: Callable[[Shard], Iterable[pa.Table
     return itemsets.blocks.exchange(shards, route, gathered)
 
 
-def positions(offsets: np.ndarray, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
+def values_of_rows(offsets: np.ndarray, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
     """For every value in these rows, its row and its position."""
     ends = offsets[start : stop + 1]
     rows = np.repeat(np.arange(start, start + len(ends) - 1), np.diff(ends))

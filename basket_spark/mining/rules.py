@@ -17,7 +17,7 @@ from basket_spark.mining.lattice import (
     BATCH_ROWS,
     ITEMSETS_PER_SHARD,
     Shard,
-    positions,
+    values_of_rows,
     with_subsets,
 )
 from basket_spark.tables.mining import RULES
@@ -102,7 +102,7 @@ def _best_of_shorter(rules: pa.Table, confidence: np.ndarray) -> np.ndarray:
         first, last = np.searchsorted(lengths, [length, length + 1])
         for start in range(first, last, BATCH_ROWS):
             stop = min(start + BATCH_ROWS, last)
-            rows, gaps = positions(offsets, start, stop)
+            rows, gaps = values_of_rows(offsets, start, stop)
             parts = subsets(offsets, codes, index, rows, gaps).reshape(-1, length + 1)[:, 1:]
             best[start:stop] = np.maximum(confidence[parts], best[parts]).max(axis=1)
     return best

@@ -16,6 +16,7 @@ from scipy.stats import chi2_contingency
 
 from basket_spark import similar_items
 from basket_spark.baskets import Baskets, compact
+from basket_spark.blocks import Blocks
 from basket_spark.options.training import METHOD_NAMES, RATING_METHODS, TrainOptions
 from basket_spark.recommend.training.corpus import Corpus
 from basket_spark.recommend.training.fit import together_links
@@ -37,6 +38,8 @@ class LocalBlocks:
 
     def reduce(self, combine):
         return combine(iter([combine(iter(part)) for part in self.parts if part]))
+
+    total = Blocks.total
 
     def exchange(self, shards, route, finish):
         arrived = defaultdict(list)

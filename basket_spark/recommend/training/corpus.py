@@ -109,13 +109,10 @@ class Corpus:
                 np.add.at(row, codes, np.rint(values * ONE).astype(np.int64))
             return pa.table({"sums": sums.ravel()})
 
-        def add_up(tables: Tables) -> pa.Table:
-            return pa.table({"sums": sum(table["sums"].to_numpy() for table in tables)})
-
-        total = blocks.map(of_block).reduce(add_up)
+        total = blocks.map(of_block).total()
         if total is None:
-            total = of_block(compact(self.events.schema.empty_table()))
-        return total["sums"].to_numpy().reshape(-1, size) / ONE
+            total = of_block(compact(self.events.schema.empty_table()))[0].to_numpy()
+        return total.reshape(-1, size) / ONE
 
     def release(self) -> None:
         """Free what the corpus itself persisted."""

@@ -9,6 +9,7 @@ from basket_spark.baskets import item_rows
 from basket_spark.blocks import Blocks, tally
 from basket_spark.kernels.arrays import encode
 from basket_spark.kernels.pair_sums import ONE
+from basket_spark.kernels.rows import group_by, merge_rows
 from basket_spark.recommend.training.corpus import Corpus, by_customer, coded_rows, weights
 from basket_spark.recommend.training.timeline import DAY
 from basket_spark.tables.model import POPULAR
@@ -62,26 +63,23 @@ def history_blocks(corpus: Corpus) -> Blocks:
     Purchases add up. In a log or among ratings an item's strongest event stands for all.
     """
     clock, days, unit = corpus.clock, half_life(corpus, HISTORY_HALF_LIFE), corpus.strongest
-    rated, combine = corpus.ratings, "max" if corpus.pooled or corpus.ratings else "sum"
+    rated, combine = corpus.ratings, np.maximum if corpus.pooled or corpus.ratings else np.add
 
     def histories(block: pa.Table) -> pa.Table:
         (offsets, item, ids), (customer, customers) = item_rows(block), encode(block["customer"])
-        sizes, raw = np.diff(offsets), weights(block)
-        amounts = clock.decay(block, days).repeat(sizes) * raw / unit
-        lines = {
-            "key": customer.repeat(sizes) * np.int64(len(ids)) + item,
-            "weight": np.maximum(np.rint(amounts * ONE), 1).astype(np.int64),
-            "rating": raw,
-        }
-        groups = pa.table(lines).group_by("key", use_threads=False)
-        sums = groups.aggregate([("weight", combine), *[("rating", "max")] * rated])
-        tally("lines", len(item))
-        tally("repeats", len(item) - len(sums))
-        customer, item = np.divmod(sums["key"].to_numpy(), max(1, len(ids)))
-        weight = sums[f"weight_{combine}"].to_numpy() / ONE
-        rows = pa.table(
-            {"customer": customers.take(customer), "item": ids.take(item), "weight": weight}
+        ends, had, went_to = merge_rows(
+            offsets, item, *group_by(customer, len(customers)), len(ids)
         )
-        return rows.append_column("rating", sums["rating_max"]) if rated else rows
+        tally("lines", len(item))
+        tally("repeats", len(item) - len(had))
+        raw, weight = weights(block), np.zeros(len(had), np.int64)
+        amounts = clock.decay(block, days).repeat(np.diff(offsets)) * raw / unit
+        combine.at(weight, went_to, np.maximum(np.rint(amounts * ONE), 1).astype(np.int64))
+        owner = np.arange(len(customers), dtype=np.int32).repeat(np.diff(ends))
+        rows = {"customer": customers.take(owner), "item": ids.take(had), "weight": weight / ONE}
+        if rated:
+            rows["rating"] = np.full(len(had), -np.inf)
+            np.maximum.at(rows["rating"], went_to, raw)
+        return pa.table(rows)
 
     return by_customer(corpus.events).map(histories)
