@@ -114,7 +114,7 @@ def _depot_bytes() -> int:
 
 
 def _shards(spark: SparkSession) -> Iterator[list[object]]:
-    """The stage after reading, on baskets that are already grouped."""
+    """Grouping lines into baskets, and then each later shuffle on its own."""
     from basket_spark.inputs.read import read_input
     from basket_spark.mining.find import find_itemsets
     from basket_spark.options.inputs import InputOptions
@@ -123,9 +123,11 @@ def _shards(spark: SparkSession) -> Iterator[list[object]]:
     from basket_spark.recommend.training.corpus import Corpus
     from basket_spark.recommend.training.fit import together_links
 
-    baskets = read_input(spark, InputOptions.pick({"input": data.journey_13m()})).baskets
+    lines = InputOptions.pick({"input": data.journey_13m()})
+    baskets = read_input(spark, lines).baskets
     corpus, cosine = Corpus(baskets), TrainOptions(method="cosine", k=20)
     works = {
+        "Grouping": lambda: read_input(spark, lines).baskets.release(),
         "Itemsets": lambda: find_itemsets(baskets, MineOptions(min_count=100)).itemsets.release(),
         "Neighbors": lambda: together_links(corpus, cosine).persist()[0].release(),
     }
