@@ -74,4 +74,5 @@ def _cell(value: object) -> str:
 
 
 def _plain(text: str) -> Text:
-    return Text(text.translate(_CONTROLS))
+    encoding = sys.stdout.encoding or "utf-8"
+    return Text(text.translate(_CONTROLS).encode(encoding, "backslashreplace").decode(encoding))

@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import takewhile
 from pathlib import Path
 from typing import IO
 from urllib.parse import unquote, urlparse
@@ -118,8 +117,7 @@ def _matches(path: str) -> list[Path]:
     if local.exists():
         return [local]
     matches = map(Path, sorted(glob.glob(str(local), recursive=True)))  # noqa: PTH207
-    named = len([*takewhile(lambda part: glob.escape(part) == part, local.parts)])
-    return [match for match in matches if all(map(is_data, match.parts[named:]))]
+    return [match for match in matches if all(map(is_data, {*match.parts} - {*local.parts}))]
 
 
 def _walk(folder: Path) -> list[Path]:

@@ -23,11 +23,13 @@ from basket_spark.inputs.values import is_text
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
+# A table of the catalogue, whose files may change before they are read, has a name before the [.
 _BARE_SCAN = re.compile(
     r"== Physical Plan ==\nProject \[(?P<columns>.*)\]\n(?:\+- ColumnarToRow\n)? *"
-    r"\+- FileScan parquet .* DataFilters: \[\], Format: Parquet, "
+    r"\+- FileScan parquet \[.* DataFilters: \[\], Format: Parquet, "
     r"Location: InMemoryFileIndex\((?P<paths>\d+) paths\).* PartitionFilters: \[\], .*\s*"
 )
+_LENIENT = ("spark.sql.files.ignoreCorruptFiles", "spark.sql.files.ignoreMissingFiles")
 
 
 class Scan(NamedTuple):
@@ -39,13 +41,14 @@ class Scan(NamedTuple):
 
 def scan_behind(selected: DataFrame, stored: pa.Schema) -> Scan | None:
     """The files whose columns `stored` are those of `selected`, unchanged and unfiltered."""
-    if not shares_files(selected.sparkSession) or not (urls := selected.inputFiles()):
+    spark = selected.sparkSession
+    if not shares_files(spark) or not (urls := selected.inputFiles()):
+        return None
+    if any(str(spark.conf.get(setting)).lower() == "true" for setting in _LENIENT):
         return None
     scan = _BARE_SCAN.fullmatch(_plan(selected))
     renames = map(" AS ".join, zip(stored.names, selected.columns, strict=True))
     if not scan or scan["columns"] != ", ".join(renames):
-        return None
-    if int(scan["paths"]) not in (1, len(urls)):  # paths that overlap are read twice
         return None
     files, rows = [], 0
     for url in map(urlparse, sorted(urls)):
@@ -60,7 +63,8 @@ def scan_behind(selected: DataFrame, stored: pa.Schema) -> Scan | None:
             return None
         if not all(_has(found, field) for field in stored):
             return None
-    return Scan(files, rows)
+    overlap = scan["paths"] != "1" and selected.count() != rows  # Spark reads such files twice
+    return None if overlap else Scan(files, rows)
 
 
 def _plan(frame: DataFrame) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import logging
 import os
 import re
@@ -115,12 +116,15 @@ def _local_session(options: SparkOptions) -> SparkSession:
         "spark.sql.shuffle.partitions": str(2 * cores),
         "spark.sql.session.timeZone": "UTC",
         "spark.python.daemon.module": f"{__package__}.daemon",
-        # Over TCP, each Python task waits 40 ms for an acknowledgement.
-        "spark.python.unix.domain.socket.enabled": str(os.name == "posix").lower(),
         "spark.executorEnv.GLIBC_TUNABLES": os.environ.get("GLIBC_TUNABLES", _HUGE_PAGES),
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
     }
+    if os.name == "posix":  # over TCP, each Python task waits 40 ms for an acknowledgement
+        sockets = tempfile.mkdtemp(dir="/tmp")  # TMPDIR may be too long for a socket's name
+        atexit.register(shutil.rmtree, sockets, ignore_errors=True)
+        settings["spark.python.unix.domain.socket.enabled"] = "true"
+        settings["spark.python.unix.domain.socket.dir"] = sockets
     builder = SparkSession.builder.config(map=dict(settings))
     if options.verbose:
         return builder.getOrCreate()

@@ -157,6 +157,7 @@ def test_a_glob_and_a_folder_pass_over_the_same_files(read, tmp_path):
         (tmp_path / "_d" / name).write_text(f"order,sku\n{name},{name}\n")
     for path in ("_d", "_d/**/*.csv"):
         assert read(tmp_path / path).baskets == [["2024/a.csv"], ["licensed_goods.csv"]]
+    assert read(tmp_path / "_d/**/_temporary/*.csv").baskets == [["_temporary/b.csv"]]
 
 
 @pytest.mark.parametrize("level", [1, 9])

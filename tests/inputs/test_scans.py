@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 from pyspark.sql import functions as F
 
+from basket_spark import to_baskets
 from basket_spark.inputs.sources import Frame
 
 LINES = pa.table(
@@ -52,6 +53,7 @@ THROUGH_SPARK = {
     "swapped names": lambda read: read("plain").toDF("order", "other", "sku", "day", "at"),
     "an instant": lambda read: read("plain").withColumn("day", F.col("at")),
     "a file twice": lambda read: read("plain/1.parquet", "plain/1.parquet"),
+    "a folder and its file": lambda read: read("plain", "plain/1.parquet"),
     "a union": lambda read: read("plain").union(read("plain")),
     "a folder that sets the column": lambda read: read("shadowed"),
     "a file without the column": lambda read: read("uneven"),
@@ -71,6 +73,30 @@ def test_the_rows_are_those_that_spark_shows(spark, root, case):
     assert shown and sorted(map(repr, rows)) == sorted(map(repr, shown))
     assert source.expected_rows() == len(shown)
     assert bool(source._scan) == (case in DIRECT)
+
+
+@pytest.mark.core
+def test_baskets_of_a_table_have_the_rows_that_it_gets_later(spark, tmp_path):
+    spark.sql(f"create table later (o int, s string) using parquet location '{tmp_path}'")
+    try:
+        spark.sql("insert into later values (1, 'a')")
+        baskets = to_baskets(spark.table("later"), basket_col="o", item_col="s")
+        spark.sql("insert into later values (2, 'a')")
+        assert baskets.count() == 2
+    finally:
+        spark.sql("drop table later")
+
+
+def test_a_session_that_forgives_lost_files_reads_them_itself(spark, tmp_path):
+    for name in ("1.parquet", "2.parquet"):
+        pq.write_table(LINES, tmp_path / name)
+    spark.conf.set("spark.sql.files.ignoreMissingFiles", "true")
+    try:
+        blocks = Frame(spark.read.parquet(str(tmp_path)), {}).blocks(["order"])
+        (tmp_path / "2.parquet").unlink()
+        assert sum(map(len, blocks.collect())) == len(LINES)
+    finally:
+        spark.conf.unset("spark.sql.files.ignoreMissingFiles")
 
 
 def test_a_cached_frame_is_read_from_its_cache_which_stays(spark, root):
