@@ -5,6 +5,8 @@ from __future__ import annotations
 import argparse
 import io
 import statistics
+import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 _ENOUGH_SECONDS = 15
+_BALLAST = "import sys; held = b'x' * int(sys.argv[1]); print(flush=True); sys.stdin.read()"
 
 
 def chosen(argv: Sequence[str], names: Collection[str]) -> list[str]:
@@ -76,17 +79,32 @@ def through_spark(spark: SparkSession) -> Iterator[None]:
         spark.conf.unset("spark.basket.localFiles")
 
 
+def _in_use() -> int:
+    """The bytes (PSS) of this process and all its children but the ballast."""
+    total = 0
+    for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
+        with suppress(psutil.Error):
+            total += 0 if _BALLAST in process.cmdline() else process.memory_full_info().pss
+    return total
+
+
 def peak_memory() -> AbstractContextManager[Callable[[], float]]:
-    """Watch this process and all its children; the callable gives their peak in GB (PSS)."""
+    """Watch this process and all its children; the callable gives their peak in GB."""
+    return peak_gb(_in_use)
 
-    def in_use() -> int:
-        total = 0
-        for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
-            with suppress(psutil.Error):
-                total += process.memory_full_info().pss
-        return total
 
-    return peak_gb(in_use)
+@contextmanager
+def memory_held_to(gb: float) -> Iterator[None]:
+    """Leave our processes and the file cache `gb` in all: an idle process fills the rest."""
+    if psutil.swap_memory().total:
+        raise SystemExit("Turn swap off, or the memory that is set aside would be paged out.")
+    spare = max(0, psutil.virtual_memory().available + _in_use() - int(gb * 1e9))
+    command = [sys.executable, "-c", _BALLAST, str(spare)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as ballast:
+        ballast.stdout.readline()
+        yield
+        if ballast.poll() is not None:
+            raise SystemExit(f"The work did not fit in {gb} GB.")
 
 
 @contextmanager

@@ -17,6 +17,7 @@ import psutil
 from benchmarks import data
 from benchmarks.harness import (
     chosen,
+    memory_held_to,
     peak_gb,
     peak_memory,
     print_table,
@@ -56,9 +57,11 @@ def main(argv: Sequence[str]) -> None:
                     print_table(header, _shards(spark))
             if "growth" in cases:
                 header = ["Verb", "Lines", "Rows written", "Time", "All processes", "Python driver"]
-                print_table([*header, "Scratch files", "Shuffled"], _growth(spark, sizes, out))
-                with through_spark(spark):
-                    print_table([*header, "Scratch files", "Shuffled"], _growth(spark, sizes, out))
+                header += ["Scratch files", "Shuffled"]
+                with memory_held_to(8):
+                    print_table(header, _growth(spark, sizes, out))
+                    with through_spark(spark):
+                        print_table(header, _growth(spark, sizes, out))
 
 
 def _cost(spark: SparkSession, work: Callable[[], object]) -> Cost:
