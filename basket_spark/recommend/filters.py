@@ -115,7 +115,7 @@ class Shelf:
         """Take what fits of these distinct items, first to last. Returns their places."""
         taken, start, size = [codes[:0]], 0, 4 * self.room
         while self.room and start < len(codes):  # a long offer is rarely read to its end
-            places = np.flatnonzero(self.accepts(codes[start : start + size])) + start
+            places = self.accepts(codes[start : start + size]).nonzero()[0] + start
             places = self._capped(codes, places) if self._cap else places[: self.room]
             self.free[codes[places]] = False
             self.room -= len(places)

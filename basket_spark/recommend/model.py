@@ -88,9 +88,9 @@ class Items:
         return flags
 
     def best_sellers_in(self, categories: Iterable[int]) -> np.ndarray:
-        """The sold items of these categories, best first."""
+        """The sold items of one or more categories, best first."""
         rows = [self._places_by_category[category] for category in categories]
-        return self.best_sellers[np.sort(np.concatenate(rows))] if rows else self.best_sellers[:0]
+        return self.best_sellers[np.sort(np.concatenate(rows))]
 
     @cached_property
     def mean_ratings(self) -> np.ndarray:

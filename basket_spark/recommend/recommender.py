@@ -211,7 +211,7 @@ class Recommender:
     ) -> list[Recommendation]:
         """Put the pins on the shelf, then the best candidates."""
         ids, pins, results = rules.items.ids, _pins(shelf, rules, cart), []
-        places = np.flatnonzero(shelf.accepts(scores.items) & (scores.values > 0))
+        places = (shelf.accepts(scores.items) & (scores.values > 0)).nonzero()[0]
         if shelf.room and len(places):
             count = len(places) if rules.per_category else shelf.room  # a cap may pass over many
             places = places[best(scores.values[places], scores.items[places], count)]
@@ -247,10 +247,11 @@ def _fallbacks(known: Items, shelf: Shelf, anchors: Sequence[int]) -> list[Recom
         behind.setdefault(int(known.category[anchor]), []).append(known.ids[anchor])
     behind.pop(-1, None)
     results = []
-    offer = known.best_sellers_in(behind)
-    for code in offer[shelf.take(offer)].tolist():
-        because = tuple(behind[known.category[code]][:REASONS])
-        results.append(Recommendation(known.ids[code], 0.0, "category_best_sellers", because))
+    if behind:
+        offer = known.best_sellers_in(behind)
+        for code in offer[shelf.take(offer)].tolist():
+            because = tuple(behind[known.category[code]][:REASONS])
+            results.append(Recommendation(known.ids[code], 0.0, "category_best_sellers", because))
     for code in known.best_sellers[shelf.take(known.best_sellers)].tolist():
         source = "best_sellers" if known.sold[code] else "catalog"
         results.append(Recommendation(known.ids[code], 0.0, source))

@@ -76,10 +76,10 @@ class Scores:
         labels = [_LABELS.get(signal, "") for signal in strongest.tolist()]
         ids, seeds, sources = self._model.items.ids, self.seeds, self._model.sources
         for signal, span in self._spans.items():
-            own = np.flatnonzero(strongest == signal)
+            own = (strongest == signal).nonzero()[0]
             result_of[chosen] = -1
             result_of[chosen[own]] = own
-            links = np.flatnonzero(result_of[self._place[span]] >= 0) + span.start
+            links = (result_of[self._place[span]] >= 0).nonzero()[0] + span.start
             links = links[(-self._amounts[links]).argsort(kind="stable")]
             for result, seed, source in zip(
                 result_of[self._place[links]].tolist(),
@@ -90,7 +90,7 @@ class Scores:
                 if len(found[result]) < REASONS:
                     found[result].append(ids[seeds[seed]])
                     labels[result] = labels[result] or sources[source]
-        for result in np.flatnonzero(strongest == REPEAT):
+        for result in (strongest == REPEAT).nonzero()[0].tolist():
             found[result].append(ids[self.items[chosen[result]]])
         return list(zip(labels, map(tuple, found), strict=True))
 
@@ -104,7 +104,7 @@ def best(values: np.ndarray, ties: np.ndarray, count: int) -> np.ndarray:
     """The places of the `count` highest values, in order; equal ones go by rising `ties`."""
     if len(values) <= 4 * count:
         return np.lexsort((ties, -values))[:count]
-    places = np.flatnonzero(values >= np.partition(values, -count)[-count])
+    places = (values >= np.partition(values, -count)[-count]).nonzero()[0]
     return places[np.lexsort((ties[places], -values[places]))[:count]]
 
 

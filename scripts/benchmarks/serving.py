@@ -87,7 +87,7 @@ def http() -> None:
             for name, source, rate in (("Run folder", _model(), 1500), ("Redis", redis.url, 750)):
                 with _server(*COMMAND, "serve", source, "--port", 0) as port:
                     yield _measure(name, port, plain, rate)
-                    yield _measure(f"{name}, with a customer", port, personal, rate)
+                    yield _measure(f"{name}, with a customer", port, personal, 750)
                     answers.append(_first_answers(port, plain) + _first_answers(port, personal))
             if answers[0] != answers[1] or not all(answers[0]):
                 raise SystemExit("The run folder and Redis gave different or empty answers.")

@@ -85,6 +85,10 @@ def test_shards_with_only_the_links_they_need_answer_as_the_whole_model_does(sho
         [result.item for result in whole.for_cart(case.given, 10, case.customer)]
         for case in examiner.cases
     ]
+    ranked = examiner.popular.sort_by("rank")["item"].to_pylist()
+    assert examiner.baseline() == [
+        [item for item in ranked if item not in case.given][:10] for case in examiner.cases
+    ]
 
 
 @pytest.mark.core

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import pickle
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from basket_spark.blocks import Blocks, Tables, gather, shard_count
 from basket_spark.kernels.arrays import coded, encode
 from basket_spark.recommend.backtest.cases import Case
 from basket_spark.recommend.memory import MemoryModel
+from basket_spark.recommend.model import Id
 from basket_spark.recommend.recommender import Recommender
 from basket_spark.recommend.scoring import seeds_of
 from basket_spark.recommend.training.corpus import Corpus
@@ -108,22 +110,30 @@ def _encoded(history: pa.Table) -> pa.Table:
 
 def _answers(model: MemoryModel, cases: Sequence[Case], top: int, baseline: bool) -> list[Answer]:
     recommender = Recommender(model, explain=False)
-    return [
-        _predict(model, case, baseline)
-        if case.task == "rating"
-        else _recommend(recommender, model, case, top, baseline)
-        for case in cases
-    ]
 
+    @cache  # many cases open the same product page
+    def personal(given: tuple[Id, ...], customer: Id | None) -> Answer:
+        return [result.item for result in recommender.for_cart(given, top, customer)]
 
-def _recommend(
-    recommender: Recommender, model: MemoryModel, case: Case, top: int, baseline: bool
-) -> Answer:
-    if not baseline:
-        return [result.item for result in recommender.for_cart(case.given, top, case.customer)]
-    # Where the model leaves out what a customer has had, so does the baseline.
-    had = [] if model.settings.repeats else _ratings(model, case.customer)
-    return [result.item for result in recommender.best_sellers(top, [*case.given, *had])]
+    @cache
+    def popular(left_out: frozenset[Id]) -> Answer:
+        return [result.item for result in recommender.best_sellers(top, left_out)]
+
+    def answer(case: Case) -> Answer:
+        if case.task == "rating":
+            return _predict(model, case, baseline)
+        if not baseline:
+            return personal(tuple(case.given), case.customer)
+        # Where the model leaves out what a customer has had, so does the baseline.
+        left_out = {
+            *case.given,
+            *([] if model.settings.repeats else _ratings(model, case.customer)),
+        }
+        # Only items that could reach the list matter, so most cases share a few answers.
+        reach = model.items.best_sellers[: top + len(left_out)].tolist()
+        return popular(frozenset(left_out.intersection(model.items.ids[code] for code in reach)))
+
+    return list(map(answer, cases))
 
 
 def _predict(model: MemoryModel, case: Case, baseline: bool) -> Answer:
