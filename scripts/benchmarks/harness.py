@@ -101,7 +101,8 @@ def memory_held_to(gb: float) -> Iterator[None]:
     spare = max(0, psutil.virtual_memory().available + _in_use() - int(gb * 1e9))
     command = [sys.executable, "-c", _BALLAST, str(spare)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as ballast:
-        ballast.stdout.readline()
+        if not ballast.stdout.readline():
+            raise SystemExit("The rest of the memory could not be set aside.")
         yield
         if ballast.poll() is not None:
             raise SystemExit(f"The work did not fit in {gb} GB.")

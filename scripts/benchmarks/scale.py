@@ -47,7 +47,10 @@ def main(argv: Sequence[str]) -> None:
             print_table(["Whole process", "basket-spark", "spark-submit"], _interfaces(out))
         with session() as spark:
             for verb in ("mine", "train"):
-                run_verb(verb, order_lines(SHAPES["small"]), "--out", out, "--overwrite")
+                warm_up = verb, order_lines(SHAPES["small"]), "--out", out, "--overwrite"
+                run_verb(*warm_up)
+                with through_spark(spark):
+                    run_verb(*warm_up)
             if "shapes" in cases:
                 header = ["Shape", "Lines", "describe", "mine", "train", "evaluate", "report"]
                 print_table([*header, "Python: mine", "Python: train"], _shapes(spark, out))

@@ -116,8 +116,9 @@ def _answers(model: MemoryModel, cases: Sequence[Case], top: int, baseline: bool
         return [result.item for result in recommender.for_cart(given, top, customer)]
 
     @cache
-    def popular(left_out: frozenset[Id]) -> Answer:
-        return [result.item for result in recommender.best_sellers(top, left_out)]
+    def popular(left_out: frozenset[int]) -> Answer:
+        cart = [model.items.ids[code] for code in left_out]
+        return [result.item for result in recommender.best_sellers(top, cart)]
 
     def answer(case: Case) -> Answer:
         if case.task == "rating":
@@ -125,13 +126,11 @@ def _answers(model: MemoryModel, cases: Sequence[Case], top: int, baseline: bool
         if not baseline:
             return personal(tuple(case.given), case.customer)
         # Where the model leaves out what a customer has had, so does the baseline.
-        left_out = {
-            *case.given,
-            *([] if model.settings.repeats else _ratings(model, case.customer)),
-        }
+        had = [] if model.settings.repeats else _ratings(model, case.customer)
+        left_out = frozenset(model.items.codes([*case.given, *had]))
         # Only items that could reach the list matter, so most cases share a few answers.
         reach = model.items.best_sellers[: top + len(left_out)].tolist()
-        return popular(frozenset(left_out.intersection(model.items.ids[code] for code in reach)))
+        return popular(left_out.intersection(reach))
 
     return list(map(answer, cases))
 
