@@ -26,8 +26,6 @@ from benchmarks.harness import (
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-_COLUMNS = {"basket_col": "basket_id", "item_col": "product_id", "quantity_col": "none"}
-
 
 class Work(NamedTuple):
     label: str
@@ -94,7 +92,7 @@ def ours(spark: SparkSession, source: Path, min_count: int, out: Path, pairs: bo
     from basket_spark.storage.files import LocalFiles
 
     options = InputOptions.pick(
-        {"input": source} | (_COLUMNS if source.suffix == ".parquet" else {})
+        {"input": source} | (data.JOURNEY_COLUMNS if source.suffix == ".parquet" else {})
     )
     baskets = read_input(spark, options).baskets
     found = find_itemsets(baskets, MineOptions(min_count=min_count, max_length=2 if pairs else 0))
@@ -113,7 +111,7 @@ def ours_in_python(
 
     if source.suffix == ".parquet":
         lines = spark.read.parquet(str(source))
-        baskets = to_baskets(lines, **_COLUMNS)
+        baskets = to_baskets(lines, **data.JOURNEY_COLUMNS)
     else:
         baskets = mining_peers.split_lines(spark, source)
     itemsets = frequent_itemsets(baskets, min_count=min_count, max_length=2 if pairs else None)

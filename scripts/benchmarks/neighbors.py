@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from scipy import sparse
 
+from basket_spark.options.declare import flag
 from benchmarks import data
 from benchmarks.harness import (
     chosen,
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 
 K = 20
 JOURNEY = data.JOURNEY / "transactions.parquet"
-_COLUMNS = ["--basket-col", "basket_id", "--item-col", "product_id", "--quantity-col", "none"]
+_COLUMNS = [f"{flag(name)}={column}" for name, column in data.JOURNEY_COLUMNS.items()]
 _COSINE = ["--method", "cosine", "--k", str(K), "--customer-col", "none", "--time-col", "none"]
 
 
@@ -67,7 +68,7 @@ def in_python(spark: SparkSession, source: Path, out: Path) -> None:
     from basket_spark import similar_items, to_baskets
 
     lines = spark.read.parquet(str(source))
-    baskets = to_baskets(lines, basket_col="basket_id", item_col="product_id", quantity_col="none")
+    baskets = to_baskets(lines, **data.JOURNEY_COLUMNS)
     similar_items(baskets, method="cosine", k=K).write.parquet(str(out), mode="overwrite")
 
 
