@@ -6,9 +6,9 @@ decimal commas nor day-first dates.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import reduce
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -54,6 +54,22 @@ class Cells(Protocol):
     def time(self, name: str) -> pa.Array: ...
 
 
+class _Facts(NamedTuple):
+    """What is known of items, as `Cells`."""
+
+    columns: Mapping[str, pa.Array]
+    options: LineOptions
+
+    def raw(self, name: str) -> pa.Array:
+        return self.columns[name]
+
+    def number(self, name: str) -> pa.Array:
+        return values.numbers(self.raw(name), self.options.decimal)
+
+    def time(self, name: str) -> pa.Array:
+        return times(self.raw(name), self.options.date_order, None)[0]
+
+
 class Condition:
     """The conditions of `--where`, checked against the columns that there are."""
 
@@ -78,10 +94,28 @@ class Condition:
 
     def holds(self, cells: Cells) -> pa.Array:
         """For each line true, false, or null where a blank leaves it open."""
-        try:
-            return _truth(self._tree, cells)
-        except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-            raise InputError(f"--where cannot be worked out: {error}") from None
+        return _worked_out(self._tree, cells)
+
+    def of_items(self, facts: Mapping[str, pa.Array], options: LineOptions) -> Iterator[pa.Array]:
+        """Like `holds`, for items: each side of an AND that names only columns of `facts`."""
+        own = {name: names.find(name, list(facts)) for name in self.columns}
+        cells = _Facts({name: facts[column] for name, column in own.items() if column}, options)
+        for part in _sides(self._tree):
+            named = {column.name for column in part.find_all(exp.Column)}
+            if named and named <= cells.columns.keys():
+                yield _worked_out(part, cells)
+
+
+def _sides(node: exp.Expr) -> list[exp.Expr]:
+    node = node.unnest()
+    return [*_sides(node.this), *_sides(node.expression)] if isinstance(node, exp.And) else [node]
+
+
+def _worked_out(node: exp.Expr, cells: Cells) -> pa.Array:
+    try:
+        return _truth(node, cells)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        raise InputError(f"--where cannot be worked out: {error}") from None
 
 
 def _parse(text: str) -> exp.Expr:

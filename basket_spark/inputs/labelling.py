@@ -2,28 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from basket_spark.inputs import catalog as catalogs
 from basket_spark.inputs.cleaning import Cleaner
 from basket_spark.inputs.columns import Columns
 from basket_spark.inputs.sources import Source
+from basket_spark.inputs.values import mask
 from basket_spark.kernels.arrays import whole
 from basket_spark.options.inputs import InputOptions
 
 
 class Labelled(NamedTuple):
-    """The cleaner with what it needs of the items, and `catalog` and `listed` of `Input`."""
+    """The cleaner with what it needs of the items, and what `Input` says of them."""
 
     cleaner: Cleaner
     catalog: pa.Table | None
     columns: dict[str, str]  # those that the labels come from
     listed: pa.Array | None
+    offered: pa.Array | None
 
 
 def label_items(
@@ -67,18 +71,35 @@ def label_items(
             lookup = catalog.select(joined).add_column(0, "", catalog.column(0))
             cleaner = replace(cleaner, lookup=lookup.combine_chunks())
     if not tables:
-        return Labelled(cleaner, None, chosen, None)
+        return Labelled(cleaner, None, chosen, None, None)
 
     def included(table: pa.Table) -> pa.Table:  # or the others would be offered as unsold
         return table.filter(pa.array(~cleaner.is_excluded(whole(table["item"]))))
 
     table = included(reduce(catalogs.joined, tables))
+    ids = whole(table["level"]).cast(cleaner.types[level]) if level else whole(table["item"])
+    offered = ids.filter(pa.array(_is_offered(table, catalog, of_lines, cleaner)))
     if level:
-        ids = whole(table["level"]).cast(cleaner.types[level])
         table = included(catalogs.at_level(table.drop_columns("level"), ids))
         chosen = {label: name for label, name in chosen.items() if label in table.schema.names}
     listed = None if catalog is None else whole((table if level else tables[0])["item"])
-    return Labelled(cleaner, table, chosen, listed)
+    return Labelled(cleaner, table, chosen, listed, offered)
+
+
+def _is_offered(
+    items: pa.Table, catalog: pa.Table | None, of_lines: Mapping[str, str], cleaner: Cleaner
+) -> np.ndarray:
+    """Which of the items are in the catalogue, and meet what --where asks of an item."""
+    if catalog is None:
+        return np.zeros(len(items), bool)
+    rows = pc.index_in(whole(items["item"]), whole(catalog.column(0)))
+    tests = [rows.is_valid()]
+    if cleaner.condition:
+        facts = {name: whole(catalog[name]).take(rows) for name in catalog.schema.names}
+        facts |= {name: whole(items[label]) for label, name in of_lines.items()}
+        facts[cleaner.columns.items[0]] = whole(items["item"])
+        tests += cleaner.condition.of_items(facts, cleaner.options)
+    return np.all([mask(test) for test in tests], axis=0)
 
 
 def _usual_case(counts: pa.Table, catalog: pa.Table | None) -> pa.Array:

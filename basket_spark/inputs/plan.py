@@ -37,6 +37,7 @@ class Plan:
     catalog: pa.Table | None
     reading: dict[str, Any]
     listed: pa.Array | None
+    offered: pa.Array | None
 
     def blocks(self) -> Blocks:
         """The baskets, lazily. One shuffle, or none where each row is a basket."""
@@ -90,10 +91,10 @@ def plan_reading(
         origins=origins,
     )
     joined = [name for name in used if name in in_catalog]
-    cleaner, items, labels, listed = label_items(source, catalog, cleaner, joined)
+    cleaner, items, labels, listed, offered = label_items(source, catalog, cleaner, joined)
     reading = {**source.facts, **_in_words(columns, cleaner), **labels}
     needed = [name for name in used if name in in_lines]
-    return Plan(source, cleaner, needed, items, reading, listed)
+    return Plan(source, cleaner, needed, items, reading, listed, offered)
 
 
 def _condition(options: LineOptions, columns: Sequence[str]) -> Condition | None:

@@ -41,6 +41,7 @@ class Input:
     options: InputOptions
     needs: Needs
     listed: pa.Array | None  # the ids in --catalog, which labels in the lines add to
+    offered: pa.Array | None  # the items of `catalog` that may be recommended though unsold
 
     @property
     def weights(self) -> str | None:
@@ -82,7 +83,9 @@ def read_input(
     except InputError:
         baskets.release()
         raise
-    return Input(baskets, plan.catalog, plan.reading, ledger, options, needs, plan.listed)
+    return Input(
+        baskets, plan.catalog, plan.reading, ledger, options, needs, plan.listed, plan.offered
+    )
 
 
 def check_input(options: InputOptions, needs: Needs) -> None:

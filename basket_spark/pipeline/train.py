@@ -4,10 +4,12 @@ from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from basket_spark import terminal
 from basket_spark.blocks import Output
 from basket_spark.inputs.read import Input, Needs
+from basket_spark.kernels.arrays import whole
 from basket_spark.options.batch import OutputOptions
 from basket_spark.options.training import EvaluateOptions, TrainOptions
 from basket_spark.options.verbs import Settings
@@ -65,7 +67,10 @@ def corpus_of(read: Input) -> Corpus:
         blocks = baskets.blocks.map(lambda block: block.select(schema.names))
         baskets = replace(baskets, blocks=blocks, schema=schema)
     pooled = read.reading["basket_is_customer"] and baskets.has("customer") and baskets.has("time")
-    return Corpus(baskets, read.catalog, pooled, read.weights == "ratings")
+    if (catalog := read.catalog) is not None:
+        items, sold = catalog["item"], whole(baskets.item_counts["item"])
+        catalog = catalog.filter(pc.or_(pc.is_in(items, sold), pc.is_in(items, read.offered)))
+    return Corpus(baskets, catalog, pooled, read.weights == "ratings")
 
 
 def model_in_words(model: dict[str, Any]) -> str:

@@ -33,6 +33,7 @@ def read_here(path, needs=None, **settings):
         counts=Counter(item for basket in baskets for item in basket),
         ledger=ledger,
         reading=plan.reading,
+        offered=plan.offered and set(plan.offered.to_pylist()),
         catalog=plan.catalog and {row.pop("item"): row for row in plan.catalog.to_pylist()},
     )
 

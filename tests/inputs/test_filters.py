@@ -215,3 +215,29 @@ def test_a_catalogue_has_its_own_quotes(read, tmp_path):
     (tmp_path / "items.csv").write_text('sku,name\ntea,"Best" tea\nPOST,"Stamp\n')
     found = read(ORDERS, catalog=tmp_path / "items.csv", catalog_quotes="none")
     assert found.catalog["tea"]["name"] == '"Best" tea'
+
+
+@pytest.mark.parametrize(
+    ("where", "offered"),
+    [
+        ([], "tea POST x y"),
+        (["`Ship to` = 'France'"], "tea POST x y"),
+        (["kind != 'fee'"], "tea x"),
+        (["kind != 'fee' OR `Ship to` = 'France'"], "tea POST x y"),
+        (["qty > 0 AND (sku != 'x' AND kind IS NOT NULL)"], "tea POST"),
+        (["qty > 0", "price < 15"], "tea x"),
+        (["launched >= '2024-01-01'"], "x y"),
+    ],
+)
+def test_what_where_asks_of_an_item_holds_for_the_catalogue_too(read, tmp_path, where, offered):
+    (tmp_path / "items.csv").write_text(
+        "sku,kind,Price,launched\n"
+        "tea,drink,10,2020-01-01\nPOST,fee,18,2020-01-01\nx,toy,1.5,2024-03-01\ny,,,2024-03-01\n"
+    )
+    assert read(ORDERS, catalog=tmp_path / "items.csv", where=where).offered == {*offered.split()}
+
+
+def test_a_level_is_offered_if_one_of_its_items_is(read, tmp_path):
+    (tmp_path / "items.csv").write_text("sku,kind,age\ntea,drink,0\nrum,drink,18\nx,knife,18\n")
+    found = read(ORDERS, catalog=tmp_path / "items.csv", level="kind", where=["age < 18"])
+    assert found.offered == {"drink"}

@@ -157,3 +157,20 @@ def test_train_says_when_it_cuts_a_long_basket(cli, tmp_path):
     (tmp_path / "orders.csv").write_text("\n".join(["order_id,sku", *rows]))
     flags = "--out", tmp_path / "run", "--method", "count", "--max-basket", 5
     assert "largest basket has 8 items" in succeed(cli, "train", tmp_path / "orders.csv", *flags)
+
+
+@pytest.mark.parametrize("catalogued", [True, False])
+def test_an_item_that_where_rules_out_is_never_recommended(cli, tmp_path, catalogued):
+    sold = [("milk", "oat milk", "dairy"), ("bread", "oat bread", "bakery")]
+    sold += [("wine", "oat wine", "alcohol")]
+    lines = [f"{order},{','.join(item)}\n" for order in range(5) for item in sold]
+    (tmp_path / "orders.csv").write_text("order_id,sku,description,category\n" + "".join(lines))
+    known = [*sold, ("new", "oat cream", "dairy"), ("beer", "oat beer", "alcohol")]
+    (tmp_path / "products.csv").write_text("sku,name,category\n" + "\n".join(map(",".join, known)))
+    flags = ["--where", "category != 'alcohol'", "--out", tmp_path / "run"]
+    flags += ["--catalog", tmp_path / "products.csv"] * catalogued
+    succeed(cli, "train", tmp_path / "orders.csv", *flags)
+
+    store, others = Recommender.load(tmp_path / "run"), {"bread", *["new"] * catalogued}
+    for kind in ("together", "similar"):
+        assert {one.item for one in store.for_item("milk", kind=kind)} == others
