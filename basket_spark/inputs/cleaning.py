@@ -101,7 +101,7 @@ class Cleaner:
         if self.condition:
             lines.drop("not meeting --where", ~values.mask(self.condition.holds(lines)))
         if self.level:
-            found["item"] = values.ids(lines.raw(self.level), self.types[self.level], self.level)
+            found["item"] = _item_ids(lines.raw(self.level), self.types[self.level], self.level)
             lines.drop_blank(f"without {self.level}", found["item"])
             self._exclude(lines, found["item"])
         if columns.customer:
@@ -139,9 +139,7 @@ class Cleaner:
         return values.mask(pc.is_in(self._comparable(ids), self._comparable(self._exclusions())))
 
     def _items(self, lines: Lines) -> pa.Array:
-        items = values.ids(lines.items, self.item_type, self.columns.items[0])
-        if self.item_type != pa.string():
-            items = items.dictionary_encode()
+        items = _item_ids(lines.items, self.item_type, self.columns.items[0])
         if self.usual_case is not None:
             items = values.recoded(items, values.respelt(items.dictionary, self.usual_case))
         lines.drop_blank(NO_ITEM, items)
@@ -224,6 +222,11 @@ class Cleaner:
             labels = periods(moments, self.options.by or "")
         known = pa.concat_arrays([labels.dictionary, pa.array([NO_SEGMENT])])
         return coded(labels.indices.fill_null(len(known) - 1), known)
+
+
+def _item_ids(column: pa.Array, kind: pa.DataType, name: str) -> pa.DictionaryArray:
+    """Ids as baskets hold them: integers are a dictionary too."""
+    return values.ids(column, kind, name).dictionary_encode()
 
 
 def _history_sizes(moments: pa.Table) -> np.ndarray:

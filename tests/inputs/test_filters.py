@@ -1,5 +1,7 @@
 """Which lines count, what a basket is, and what is known about the items."""
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from basket_spark import InputError
@@ -134,6 +136,23 @@ def test_level_makes_the_catalogues_column_the_item(read, catalog):
     assert found.ledger == {"read": 7, "used": 5, "repeated": 1, "dropped": {"without Category": 1}}
     assert found.catalog["Drinks"]["category"] == "Food"
     assert read(ORDERS, level="description").counts["Red bag"] == 2
+
+
+@pytest.mark.parametrize("in_catalog", [False, True])
+@pytest.mark.parametrize("kind", ["int8", "int32", "int64", "uint16", "uint64", "double", "string"])
+def test_a_level_may_be_of_any_type_of_id(read, tmp_path, kind, in_catalog):
+    aisle = pa.array([7, 7, 9, None, 8]).cast(kind)
+    items = pa.table({"sku": list("abcde"), "description": list("ABCDE"), "aisle": aisle})
+    lines = items.append_column("order", [[1, 1, 1, 2, 2]])
+    pq.write_table(lines.drop_columns(["aisle"] * in_catalog), tmp_path / "lines.parquet")
+    pq.write_table(items, catalog := tmp_path / "items.parquet")
+    settings = {"level": "aisle", "exclude_items": "8"} | (
+        {"catalog": catalog} if in_catalog else {}
+    )
+    found = read(tmp_path / "lines.parquet", **settings)
+    ids = ["7", "9"] if kind in ("uint64", "string") else [7, 9]
+    assert (found.baskets, sorted(found.catalog)) == ([ids], ids)
+    assert found.ledger["dropped"] == {"without aisle": 1, "excluded item": 1}
 
 
 def test_where_can_use_the_catalogues_columns(read, catalog):
