@@ -100,6 +100,17 @@ def test_a_totals_row_is_counted_and_is_no_basket(read, content):
     assert (found.baskets, found.ledger["dropped"]) == (BASKETS, {"totals row": 1})
 
 
+@pytest.mark.parametrize("end", ["", "\n", "\r\n\r\n"])
+@pytest.mark.parametrize(
+    "content",
+    [ROWS, ROWS + "Total,30\n", export("order,sku", lambda n, _, item: f"{n},{item}")],
+    ids=range(3),
+)
+def test_the_fences_of_a_pasted_code_block_are_no_rows(read, content, end):
+    found, plain = read(f"```csv\n{content}```{end}"), read(content)
+    assert (found.baskets, found.ledger) == (BASKETS, plain.ledger)
+
+
 def test_totals_far_below_a_matrix_are_refused(read):
     with pytest.raises(InputError, match="row of totals"):
         read("a,b,c\n" + "1,0,1\n0,1,1\n" * 600 + "600,600,1200\n")

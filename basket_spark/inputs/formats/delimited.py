@@ -20,7 +20,14 @@ from basket_spark.inputs.formats.dialect import (
     first_row_start,
 )
 from basket_spark.inputs.formats.parts import Part
-from basket_spark.inputs.formats.shape import ITEMS, Shape, column_names, filled, without_totals
+from basket_spark.inputs.formats.shape import (
+    ITEMS,
+    Shape,
+    column_names,
+    filled,
+    without_fence,
+    without_totals,
+)
 from basket_spark.inputs.formats.text import Text
 from basket_spark.inputs.ledger import TOTALS, drop
 from basket_spark.inputs.limits import MAX_ROW_LENGTH
@@ -53,7 +60,7 @@ class Delimited(Text):
             )
             cells = [name for name in columns if name != ITEMS or not self.shape.open_ended]
             places = {name: own.index(names.find(name, own) or "") for name in cells}
-            for chunk in self.dialect.chunks(text, reject):
+            for chunk in map(without_fence, self.dialect.chunks(text, reject)):
                 if self.shape.open_ended and (rest := without_totals(chunk)) is not chunk:
                     drop(TOTALS, 1)
                     tally("read", 1)

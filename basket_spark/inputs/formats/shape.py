@@ -19,7 +19,9 @@ Rows = Sequence[Sequence[str]]
 
 _TITLE_ROWS = 50
 _ENOUGH_ROWS = 20  # for a pattern not to be chance
+_TAIL = 2000  # characters in which a last row is looked for
 _FLAGS = {"", "1", "1.0", *NO, *YES}
+_LAST_FENCE = re.compile(r"^```\s*\Z", re.MULTILINE)
 _TOTALS_ROW = re.compile(rf"\n[^\w\n]*(?:{'|'.join(names.TOTALS)})(?:[^\w\n]+\d+)+\W*\Z")
 
 
@@ -54,9 +56,15 @@ def column_names(header: Sequence[str]) -> tuple[str, ...]:
     return tuple(found)
 
 
+def without_fence(text: str) -> str:
+    """The text without the row that closes a Markdown code block."""
+    found = _LAST_FENCE.search(text, max(0, len(text) - _TAIL))
+    return text[: found.start()] if found else text
+
+
 def without_totals(text: str) -> str:
     """The text without a last row like `Total,9835`."""
-    found = _TOTALS_ROW.search(text, max(0, len(text) - 2000))
+    found = _TOTALS_ROW.search(text, max(0, len(text) - _TAIL))
     return text[: found.start() + 1] if found else text
 
 

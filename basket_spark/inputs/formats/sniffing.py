@@ -17,7 +17,7 @@ from basket_spark.inputs.formats.dialect import Dialect, whole_lines
 from basket_spark.inputs.formats.json_lines import JsonLines, records
 from basket_spark.inputs.formats.parquet import Parquet, flattened
 from basket_spark.inputs.formats.parts import Format, Part
-from basket_spark.inputs.formats.shape import ITEMS, find_shape, without_totals
+from basket_spark.inputs.formats.shape import ITEMS, find_shape, without_fence, without_totals
 from basket_spark.inputs.formats.text import Text, find_encoding
 from basket_spark.inputs.formats.workbook import Workbook, sheet_as_csv
 from basket_spark.inputs.limits import MAX_ROW_LENGTH
@@ -75,7 +75,7 @@ def _delimited(
     file: File, head: str, dialect: Dialect, text: Text, options: InputOptions
 ) -> tuple[Delimited, pa.Table]:
     head = "".join(dialect.chunks(io.StringIO(head), lambda row, fault: None)) or head
-    reader = dialect.reader(io.StringIO(without_totals(head)))
+    reader = dialect.reader(io.StringIO(without_totals(without_fence(head))))
     rows = list(islice(reader, SAMPLE_ROWS + (options.skip_rows or 0)))
     if dialect.delimiter == " ":
         rows = [list(filter(None, row)) for row in rows]
