@@ -78,7 +78,7 @@ class RunFolder:
         manifest = self.manifest(verb)
         if manifest and not overwrite:
             raise InputError(
-                f"{self.url} already holds the tables of a {verb} run ({manifest['finished']}). "
+                f"{self.url} already holds tables written by {verb} ({manifest['finished']}). "
                 "Pass --overwrite to replace them, or use another folder."
             )
         if not Workspace.all(self.files, verb):  # else files may be in passing; `replace` looks
