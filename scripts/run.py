@@ -14,6 +14,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -51,10 +52,21 @@ def main(task: str, arguments: list[str]) -> None:
     install_packages("demo,test" if task == "test" else "demo")
     if task == "demo":
         run(BIN / "basket-spark", "demo", "--out", ROOT / "out" / "demo", "--overwrite", *arguments)
-        return
-    run(BIN / "python", "-m", "pytest", *arguments)
-    if not arguments:
-        run(ROOT / "scripts" / "test-oldest")
+    elif arguments:
+        run(BIN / "python", "-m", "pytest", *arguments)
+    else:
+        run_both_suites()
+
+
+def run_both_suites() -> None:
+    """All tests, and beside them the core tests on the oldest libraries: each leaves cores idle."""
+    with tempfile.TemporaryFile("w+") as log:
+        script = ROOT / "scripts" / "test-oldest"
+        with subprocess.Popen([script], stdout=log, stderr=log) as oldest:
+            newest = subprocess.run([BIN / "python", "-m", "pytest"], cwd=ROOT)
+        log.seek(0)
+        print(f"\nOn the oldest libraries:\n{log.read()}", end="")
+    sys.exit(newest.returncode or oldest.returncode)
 
 
 def java_version() -> int:

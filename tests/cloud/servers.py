@@ -1,5 +1,6 @@
 """Start and stop the programs that these tests talk to, all on loopback."""
 
+import fcntl
 import os
 import shutil
 import signal
@@ -70,15 +71,21 @@ def running(command, log, env, port=None):
 def emulator_programs():
     """The folder with the emulators' commands, installed on first use."""
     programs, stamp = HOME / "env" / "bin", HOME / "installed"
-    if stamp.exists() and stamp.read_text() == str(PACKAGES) and (programs / "python").exists():
-        return programs
+    HOME.mkdir(parents=True, exist_ok=True)
+    with stamp.open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # the suite on the oldest libraries runs at the same time
+        if stamp.read_text() != str(PACKAGES) or not (programs / "python").exists():
+            _install(programs)
+            stamp.write_text(str(PACKAGES))
+    return programs
+
+
+def _install(programs):
     uv, python = [sys.executable, "-m", "uv", "--quiet"], programs / "python"
     subprocess.run([*uv, "venv", "--clear", "--python", _python(), programs.parent], check=True)
     subprocess.run([*uv, "pip", "install", "--python", python, *PACKAGES], check=True)
     code = f"import duckdb_extensions as e\nfor n in {EXTENSIONS}: e.import_extension(n, True)"
     subprocess.run([python, "-c", code], env=os.environ | {"HOME": str(HOME)}, check=True)
-    stamp.write_text(str(PACKAGES))
-    return programs
 
 
 def _python():
