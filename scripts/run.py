@@ -55,18 +55,19 @@ def main(task: str, arguments: list[str]) -> None:
     elif arguments:
         run(BIN / "python", "-m", "pytest", *arguments)
     else:
-        run_both_suites()
+        run_all_tests()
 
 
-def run_both_suites() -> None:
-    """All tests, and beside them the core tests on the oldest libraries: each leaves cores idle."""
+def run_all_tests() -> None:
+    """Run the tests in two lanes at once, since one leaves the cores half idle."""
+    marked = [BIN / "python", "-m", "pytest", "-m"]
+    beside = [[ROOT / "scripts" / "test-oldest"], [*marked, "cluster"]]
     with tempfile.TemporaryFile("w+") as log:
-        script = ROOT / "scripts" / "test-oldest"
-        with subprocess.Popen([script], stdout=log, stderr=log) as oldest:
-            newest = subprocess.run([BIN / "python", "-m", "pytest"], cwd=ROOT)
+        with subprocess.Popen([*marked, "not cluster"], cwd=ROOT) as most:
+            others = [subprocess.run(step, cwd=ROOT, stdout=log, stderr=log) for step in beside]
         log.seek(0)
-        print(f"\nOn the oldest libraries:\n{log.read()}", end="")
-    sys.exit(newest.returncode or oldest.returncode)
+        print(f"\nOn the oldest libraries, then on a cluster:\n{log.read()}", end="")
+    sys.exit(any(done.returncode for done in [most, *others]))
 
 
 def java_version() -> int:

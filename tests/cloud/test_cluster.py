@@ -93,6 +93,7 @@ def family(processes):
     return parents + [child for parent in parents for child in parent.children(recursive=True)]
 
 
+@pytest.mark.cluster
 def test_results_equal_local_modes_though_an_executor_is_killed(cluster, cli, dataset, tmp_path):
     lines, log = order_lines(6000, 60), tmp_path / "log"
     (tmp_path / "lines").mkdir()

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pyarrow.parquet as pq
+import pytest
 
 import basket_spark as bs
 from tests.cloud.samples import order_lines
@@ -35,6 +36,7 @@ def results(spark, path):
     }
 
 
+@pytest.mark.cluster
 def test_every_function_works_through_spark_connect(spark, tmp_path):
     path, log = str(tmp_path / "lines.parquet"), tmp_path / "log"
     pq.write_table(order_lines(), path)
